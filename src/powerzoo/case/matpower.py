@@ -1,0 +1,215 @@
+"""Reads MATPOWER case files, including the statements with which some convert their units."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from powerzoo._types import Floats
+from powerzoo.case.case import Case
+from powerzoo.case.expressions import MAX_DEPTH, Evaluator
+from powerzoo.case.script import STRING, CaseFileError, Script
+
+MAX_FILE_BYTES = 128 * 2**20
+
+# What MATPOWER's idx_* functions return, in order: files unpack them by position.
+_INDEX_FUNCTIONS = {
+    "idx_bus": (
+        "PQ PV REF NONE BUS_I BUS_TYPE PD QD GS BS BUS_AREA VM VA BASE_KV ZONE VMAX VMIN "
+        "LAM_P LAM_Q MU_VMAX MU_VMIN",
+        (*range(1, 5), *range(1, 18)),
+    ),
+    "idx_brch": (
+        "F_BUS T_BUS BR_R BR_X BR_B RATE_A RATE_B RATE_C TAP SHIFT BR_STATUS PF QF PT QT "
+        "MU_SF MU_ST ANGMIN ANGMAX MU_ANGMIN MU_ANGMAX",
+        (*range(1, 12), *range(14, 20), 12, 13, 20, 21),
+    ),
+    "idx_gen": (
+        "GEN_BUS PG QG QMAX QMIN VG MBASE GEN_STATUS PMAX PMIN MU_PMAX MU_PMIN MU_QMAX MU_QMIN "
+        "PC1 PC2 QC1MIN QC1MAX QC2MIN QC2MAX RAMP_AGC RAMP_10 RAMP_30 RAMP_Q APF",
+        (*range(1, 11), *range(22, 26), *range(11, 22)),
+    ),
+    "idx_cost": ("PW_LINEAR POLYNOMIAL MODEL STARTUP SHUTDOWN NCOST COST", (1, 2, *range(1, 6))),
+}
+_SEPARATORS = (";", ",", "\n")
+_BLOCK_OPENERS = ("if", "for", "parfor", "while", "switch", "try")
+_CELL_PIECE = re.compile(rf"{STRING}|[{{}}]")
+
+
+def read_matpower(path: Path) -> Case:
+    """Read a version 2 case file. A statement outside the small grammar is refused, never run."""
+    with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_FILE_BYTES + 1)
+    if len(text) > MAX_FILE_BYTES:
+        raise CaseFileError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    if "\0" in text:
+        raise CaseFileError(f"{path} is not UTF-8 text: save it as a plain MATPOWER .m file")
+    with np.errstate(all="ignore"):  # Case names the cell that a NaN or an overflow lands in.
+        fields = _Interpreter(Script(text, str(path))).run()
+    for name in ("baseMVA", "bus", "gen", "branch"):
+        if name not in fields:
+            raise CaseFileError(f"{path} has no mpc.{name}: it is cut off, or not a MATPOWER case")
+    if fields["baseMVA"].size != 1:
+        raise CaseFileError(f"{path}: mpc.baseMVA must be one number")
+    tables = {name: fields[name] for name in ("bus", "gen", "branch", "gencost") if name in fields}
+    try:
+        return Case(path.stem, fields["baseMVA"].item(), **tables)
+    except ValueError as error:
+        raise CaseFileError(f"{path}: {error}") from None
+
+
+class _Interpreter(Evaluator):
+    def run(self) -> dict[str, Floats]:
+        """Carry out the file, and return the numeric fields of the struct that it builds."""
+        script = self.script
+        self._skip_separators()
+        self._prefix = f"{self._header()}."
+        self._unused_since: int | None = None
+        self._statements(depth=0)
+        if script.accept("end", "endfunction", "return"):
+            self._skip_separators()
+            script.accept("end", "endfunction")
+            self._skip_separators()
+        if script.token:
+            script.fail_unexpected("the end of the file")
+        if self._unused_since is not None:
+            script.fail(
+                "the file is cut off: nothing uses what it sets up here", self._unused_since
+            )
+        return {
+            name.removeprefix(self._prefix): value
+            for name, value in self.variables.items()
+            if name.startswith(self._prefix)
+        }
+
+    def _header(self) -> str:
+        """The name of the struct that the file returns."""
+        script = self.script
+        if not script.accept("function"):
+            return "mpc"
+        bracketed = script.accept("[")
+        struct = self._name()
+        if bracketed and not script.accept("]"):
+            script.fail("this is a version 1 case: convert it with MATPOWER's savecase")
+        script.expect("=")
+        self._name()
+        if script.accept("("):
+            script.expect(")")
+        return struct
+
+    def _statements(self, depth: int) -> None:
+        script = self.script
+        self._skip_separators()
+        while script.token not in ("", "end", "endif", "endfunction", "return"):
+            start = script.start
+            if script.accept("if"):
+                self._if_block(depth + 1)
+            elif script.accept("define_constants"):
+                for names, values in _INDEX_FUNCTIONS.values():
+                    self._define(names.split(), values)
+            else:
+                target = self._unpack() if script.token == "[" else self._assign()
+                self._unused_since = None if target.startswith(self._prefix) else start
+            # A last number with nothing after it may have lost digits.
+            closed = not script.token and script.text.rstrip().endswith(("]", "}", "end"))
+            if script.token not in _SEPARATORS and not closed:
+                script.fail_unexpected("the end of the statement")
+            self._skip_separators()
+
+    def _assign(self) -> str:
+        script = self.script
+        target = self._name()
+        if script.token == "(":
+            cells = self.cells(target)
+            script.expect("=")
+            value = self.expression()
+            shape = (cells[0].size, cells[1].size)
+            if value.size != 1 and value.shape != shape:
+                script.fail(f"cannot put {value.shape} numbers into {shape} cells of {target}")
+            self.variables[target][cells] = value
+            return target
+        if target == self._prefix[:-1] or script.token != "=":
+            script.fail_unexpected(f"an assignment, as in {self._prefix}bus = [...]")
+        script.take()
+        if script.token == "{":
+            self._skip_cell_array()
+        elif script.token[:1] in ("'", '"') and len(script.token) > 1:
+            if target == f"{self._prefix}version" and script.token[1:-1] != "2":
+                script.fail(f"only version 2 cases can be read, this is version {script.token}")
+            script.take()
+        else:
+            self.variables[target] = self.expression()
+            return target
+        self.variables.pop(target, None)
+        return target
+
+    def _unpack(self) -> str:
+        """[PQ, PV, ...] = idx_bus"""
+        script = self.script
+        script.expect("[")
+        names = []
+        while not script.accept("]"):
+            names.append(script.take() if script.token == "~" else self._name())
+            script.accept(",")
+        script.expect("=")
+        if script.token not in _INDEX_FUNCTIONS:
+            script.fail_unexpected(" or ".join(_INDEX_FUNCTIONS))
+        values = _INDEX_FUNCTIONS[script.token][1]
+        if len(names) > len(values):
+            script.fail(f"{script.token} gives {len(values)} values, not {len(names)}")
+        self._define(names, values)
+        return script.take()
+
+    def _define(self, names: list[str], values: tuple[int, ...]) -> None:
+        for name, value in zip(names, values, strict=False):
+            self.spend(1)
+            self.variables[name] = np.array([[float(value)]])
+
+    def _if_block(self, depth: int) -> None:
+        script = self.script
+        condition = self.expression()
+        if condition.size != 1 or script.token not in _SEPARATORS or depth > MAX_DEPTH:
+            script.fail("unsupported statement: 'if' takes one number, and nests 50 deep at most")
+        if condition.item():
+            self._statements(depth)
+        else:
+            self._skip_block()
+        if not script.accept("endif"):
+            script.expect("end")
+        self._unused_since = None
+
+    def _skip_block(self) -> None:
+        """Move to the end of a block that does not run."""
+        script = self.script
+        blocks = brackets = 0
+        while script.token:
+            self.spend(0)
+            brackets += (script.token in "([{") - (script.token in ")]}")
+            if not brackets:
+                if script.token in ("else", "elseif") and not blocks:
+                    script.fail(f"unsupported statement: {script.token}")
+                blocks += (script.token in _BLOCK_OPENERS) - (script.token in ("end", "endif"))
+                if blocks < 0:
+                    return
+            script.take()
+
+    def _skip_cell_array(self) -> None:
+        """Names and other labels play no part in the physics."""
+        script = self.script
+        depth = 0
+        for piece in _CELL_PIECE.finditer(script.text, script.start):
+            depth += (piece[0] == "{") - (piece[0] == "}")
+            if not depth:
+                script.seek(piece.end())
+                return
+        script.fail("the file is cut off: this '{' is never closed")
+
+    def _skip_separators(self) -> None:
+        while self.script.accept(*_SEPARATORS):
+            self.spend(0)
+
+    def _name(self) -> str:
+        self.spend(0)
+        if not self.script.token[:1].isalpha():
+            self.script.fail_unexpected("a name")
+        return self.script.take()

@@ -1,0 +1,32 @@
+"""The bundled year, 2016. Its sources and licences are in docs/data.md."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from powerzoo.data.profiles import Profiles
+from powerzoo.data.splits import interleaved_weeks
+
+YEAR_FILE = Path(__file__).with_name("year_2016.npz")
+FULL_SCALE = 10_000  # the stored integer at a column's yearly peak
+
+_START = "2016-01-01"
+
+
+class _BundledProfiles(Profiles):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bundled_profiles, ()
+
+
+@cache
+def bundled_profiles() -> Profiles:
+    """Quarter-hourly load, solar and wind as shares of their peaks, and price in EUR/MWh."""
+    with np.load(YEAR_FILE) as stored:
+        signals: dict[str, Any] = {
+            signal: dict(zip(stored[f"{signal}_columns"], stored[signal] / FULL_SCALE, strict=True))
+            for signal in ("load", "system_load", "solar", "wind")
+        }
+        signals["price"] = np.repeat(stored["price_cents"] / 100, 4)
+    return _BundledProfiles(_START, 15, split_dates=interleaved_weeks(_START), **signals)
