@@ -1,0 +1,22 @@
+/* Function attributes for the hot loops. A kernel takes them on by returning one of the
+   aliases of void in _simd.pxd, which is the one way to put an attribute on a cdef function. */
+#ifndef POWERZOO_SIMD_H
+#define POWERZOO_SIMD_H
+
+#include <limits.h> /* defines __GLIBC__ */
+
+#if defined(__GNUC__)
+#define POWERZOO_INLINED __attribute__((always_inline))
+#else
+#define POWERZOO_INLINED
+#endif
+
+/* One copy of the function for each instruction set; the loader picks the best for the CPU.
+   That needs glibc's indirect functions. Elsewhere the compiler's baseline SIMD is used. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(POWERZOO_NO_DISPATCH)
+#define POWERZOO_DISPATCHED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define POWERZOO_DISPATCHED
+#endif
+
+#endif

@@ -1,0 +1,16 @@
+cdef extern from "_simd.h":
+    ctypedef void dispatched "POWERZOO_DISPATCHED void"
+    ctypedef void inlined "POWERZOO_INLINED void"
+    # Unaliased pointers let the compiler vectorise a loop with no run-time overlap test.
+    ctypedef double* Out "double* __restrict"
+    ctypedef const double* In "const double* __restrict"
+    ctypedef float* FloatOut "float* __restrict"
+
+cdef enum:
+    LANES = 16  # scenarios that go through a kernel together
+
+
+cdef inline double clip(double value, double low, double high) noexcept nogil:
+    """NaN comes out as ``low``."""
+    value = value if value > low else low
+    return value if value < high else high

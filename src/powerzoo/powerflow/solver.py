@@ -1,0 +1,110 @@
+"""The public power-flow call."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from powerzoo._arrays import as_float_array
+from powerzoo._threads import run_chunks, thread_count
+from powerzoo._types import Floats
+from powerzoo._validate import choice, integer, positive
+from powerzoo.case import Case, CaseLike, load_case
+from powerzoo.powerflow.feeder import feeder_of
+from powerzoo.powerflow.result import PowerFlow
+
+METHODS = ("auto", "sweep")
+MAX_ITERATIONS = 100_000
+MAX_TOL = 1e-2
+MAX_RESULT_BYTES = 16 * 2**30
+
+_TOL, _MAX_ITER = 1e-8, 200
+
+
+def solve(
+    case: CaseLike,
+    p_mw: ArrayLike | None = None,
+    q_mvar: ArrayLike | None = None,
+    *,
+    method: str = "auto",
+    tol: float = _TOL,
+    max_iter: int = _MAX_ITER,
+    threads: int | None = None,
+) -> PowerFlow:
+    """Solve the AC power flow of a radial network for one demand or a batch of them.
+
+    Args:
+        case: a ``Case``, or anything that ``load_case`` takes.
+        p_mw, q_mvar: demand at each bus, ``(n_bus,)`` or ``(n, n_bus)``; by default the case's.
+        method: ``"auto"`` or ``"sweep"``.
+        tol: stop when no voltage moves by more than this, in pu.
+        threads: None uses the available cores when the batch is large enough to gain.
+
+    A scenario that cannot be solved is flagged in the result. A mesh, a PV bus or an island
+    without a source raises ``TopologyError``.
+
+    >>> round(solve("Case33bw").p_loss_mw, 6)
+    0.202677
+    """
+    # One solve takes about as long as these checks would, so the defaults skip them.
+    if method not in METHODS:
+        choice(method, "method", METHODS)
+    if tol is not _TOL:
+        tol = positive(tol, "tol", MAX_TOL)
+    if max_iter is not _MAX_ITER:
+        max_iter = integer(max_iter, "max_iter", 1, MAX_ITERATIONS)
+    if not isinstance(case, Case):
+        case = load_case(case)
+    return solve_feeder(case, p_mw, q_mvar, None, 1.0, tol, max_iter, threads)
+
+
+def solve_feeder(
+    case: Case,
+    p_mw: ArrayLike | None,
+    q_mvar: ArrayLike | None,
+    v_slack_pu: float | None,
+    resistance_scale: float,
+    tol: float,
+    max_iter: int,
+    threads: int | None,
+) -> PowerFlow:
+    """``solve`` with checked settings, among them those that an env can drift."""
+    feeder = feeder_of(case)
+    p = feeder.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
+    q = feeder.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
+    sweep, v_slack_pu = feeder.sweep, v_slack_pu or feeder.v_slack_pu
+    if p.shape == q.shape == feeder.p_mw.shape and threads in (None, 1):
+        results = np.empty(sweep.result_width)
+        failed = sweep.solve(p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1)
+    else:
+        batch_shape = _batch_shape(p, q, case.n_bus)
+        count = batch_shape[0] if batch_shape else 1
+        if 8 * count * sweep.result_width > MAX_RESULT_BYTES:
+            raise ValueError(f"the results of {count:,} scenarios would be over the 16 GiB limit")
+        results = np.empty((*batch_shape, sweep.result_width))
+        work = partial(sweep.solve, p, q, v_slack_pu, resistance_scale, tol, max_iter, results)
+        failed = sum(run_chunks(work, count, thread_count(threads, count * case.n_bus)))
+    if failed:
+        # Demand that is not finite always fails, so a good batch is never scanned for it.
+        _require_finite(p, "p_mw", case)
+        _require_finite(q, "q_mvar", case)
+    return PowerFlow(feeder, results, resistance_scale)
+
+
+def _batch_shape(p_mw: Floats, q_mvar: Floats, n_bus: int) -> tuple[int, ...]:
+    for name, demand in (("p_mw", p_mw), ("q_mvar", q_mvar)):
+        if demand.ndim not in (1, 2) or demand.shape[-1] != n_bus:
+            raise ValueError(
+                f"{name} has shape {demand.shape}, expected ({n_bus},) or (n, {n_bus})"
+            )
+    if p_mw.ndim == q_mvar.ndim and p_mw.shape != q_mvar.shape:
+        raise ValueError(f"p_mw has shape {p_mw.shape} but q_mvar has shape {q_mvar.shape}")
+    return p_mw.shape[:-1] or q_mvar.shape[:-1]
+
+
+def _require_finite(demand: Floats, name: str, case: Case) -> None:
+    if (bad := np.argwhere(~np.isfinite(demand))).size:
+        *scenario, bus = bad[0].tolist()
+        what = "NaN" if np.isnan(demand[tuple(bad[0])]) else "infinite"
+        where = f" in scenario {scenario[0]}" if scenario else ""
+        raise ValueError(f"{name} is {what} at bus {case.bus_ids[bus]}{where}")
