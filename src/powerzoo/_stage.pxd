@@ -24,3 +24,4 @@ cdef class Stage:
     cdef object claim_all(self, columns, Py_ssize_t count=*)
     cdef void reset(self, const Tile* tile) noexcept nogil
     cdef void step(self, const Tile* tile) noexcept nogil
+    cdef void refresh(self, const Tile* tile) noexcept nogil

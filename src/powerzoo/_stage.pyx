@@ -14,6 +14,11 @@ cnp.import_array()
 cdef extern from "Python.h":
     PyObject* PyTuple_GET_ITEM(PyObject* items, Py_ssize_t index) noexcept nogil
 
+PHASES = ("step", "reset", "refresh")
+
+cdef enum:
+    STEP, RESET
+
 
 def _rebuild(kind, arguments, keywords):
     return kind(*arguments, **keywords)
@@ -49,6 +54,9 @@ cdef class Stage:
     cdef void step(self, const Tile* tile) noexcept nogil:
         pass
 
+    cdef void refresh(self, const Tile* tile) noexcept nogil:
+        """Bring what is derived from the state up to date, after a user has changed the state."""
+
 
 cdef void* data_of(array, str name, int dtype, Py_ssize_t size) except? NULL:
     """The memory of an array of ``size`` items, or NULL where the pipeline needs none."""
@@ -65,16 +73,16 @@ cdef void* data_of(array, str name, int dtype, Py_ssize_t size) except? NULL:
 
 
 cdef class Pipeline:
-    """Runs stages in order, one tile of envs at a time, without the GIL."""
+    """Runs one phase of some stages in order, a tile of envs at a time, without the GIL."""
 
     cdef tuple stages
-    cdef bint resetting
+    cdef int phase
     cdef Py_ssize_t row_width, scratch_size, action_width, observation_width, report_width
 
-    def __cinit__(self, stages, bint resetting=False):
+    def __cinit__(self, stages, str phase="step"):
         cdef Stage stage
         self.stages = tuple(stages)
-        self.resetting = resetting
+        self.phase = PHASES.index(phase)
         for stage in self.stages:
             self.row_width = max(self.row_width, stage.row_width)
             self.scratch_size = max(self.scratch_size, stage.scratch_size)
@@ -83,7 +91,7 @@ cdef class Pipeline:
             self.report_width = max(self.report_width, stage.report_width)
 
     def __reduce__(self):
-        return Pipeline, (self.stages, self.resetting)
+        return Pipeline, (self.stages, PHASES[self.phase])
 
     def run(
         self, cnp.ndarray table not None, envs, actions, observations, report,
@@ -127,8 +135,10 @@ cdef class Pipeline:
                     tile.rows[lane] = rows + tile.envs[lane] * width
                 for position in range(n_stages):
                     stage = PyTuple_GET_ITEM(stages, position)
-                    if self.resetting:
+                    if self.phase == STEP:
+                        (<Stage>stage).step(&tile)
+                    elif self.phase == RESET:
                         (<Stage>stage).reset(&tile)
                     else:
-                        (<Stage>stage).step(&tile)
+                        (<Stage>stage).refresh(&tile)
                 start += tile.size

@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import re
 import reprlib
 from collections.abc import Iterable
 from typing import Any
@@ -64,9 +65,32 @@ def choice(value: Any, name: str, options: Iterable[str]) -> str:
     raise ValueError(f"unknown {name} {reprlib.repr(value)}.{hint} Known: {listed or 'none'}")
 
 
+def choices(values: Any, name: str, options: Iterable[str]) -> tuple[str, ...]:
+    """Several different options, or one, or for None all of them."""
+    known = dict.fromkeys(options)
+    if values is None:
+        return tuple(known)
+    given = [values] if isinstance(values, str) or not isinstance(values, Iterable) else values
+    chosen = [v if isinstance(v, str) and v in known else choice(v, name, known) for v in given]
+    if len(set(chosen)) < len(chosen):
+        raise ValueError(f"a {name} is named twice in {reprlib.repr(values)}")
+    return tuple(chosen)
+
+
 def step_minutes(value: Any, name: str = "delta_t_minutes") -> int:
     """A step length that fills a day with whole steps."""
     minutes = positive(value, name)
     if not minutes.is_integer() or MINUTES_PER_DAY % minutes:
         raise ValueError(f"{name} must be a whole number of minutes that divides 1440, got {value}")
     return int(minutes)
+
+
+def refuse(value: Any, name: str, advice: str) -> None:
+    """An argument that is known but not supported must be left at its empty default."""
+    if not (value is None or (isinstance(value, int | float) and value == 0)):
+        raise ValueError(f"{name} is not supported: {advice}")
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts bat_2 before bat_10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

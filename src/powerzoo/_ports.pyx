@@ -1,0 +1,145 @@
+"""The stages that bring actions into the state table, and take observations and info out."""
+
+cimport numpy as cnp
+
+from powerzoo._simd cimport FloatOut, In, clip, dispatched, inlined
+from powerzoo._stage cimport Stage, Tile
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef class Act(Stage):
+    """Clips action ``sources[k]``, scales it and puts it in ``columns[k]``; zeroes ``idle``.
+
+    ``maps`` has the rows scale, offset, low and high.
+    """
+
+    cdef const Py_ssize_t[::1] sources, columns, idle
+    cdef const double[:, ::1] maps
+
+    def __cinit__(self, width, sources, columns, maps, idle):
+        if len(sources) != len(columns) or not all([0 <= source < width for source in sources]):
+            raise ValueError(f"each column needs a source among the {width} actions")
+        self.action_width = width
+        self.sources = np.array(sources, np.intp)
+        self.columns = self.claim_all(columns)
+        self.idle = self.claim_all(idle)
+        self.maps = np.array(maps, float, order="C").reshape(4, len(columns))
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef const double* action
+        cdef double* row
+        for lane in range(tile.size):
+            row, action = tile.rows[lane], tile.actions + tile.envs[lane] * self.action_width
+            for index in range(self.columns.shape[0]):
+                row[self.columns[index]] = self.maps[1, index] + self.maps[0, index] * clip(
+                    action[self.sources[index]], self.maps[2, index], self.maps[3, index]
+                )
+            for index in range(self.idle.shape[0]):
+                row[self.idle[index]] = 0
+
+
+cdef struct Run:
+    # Neighbouring columns with one scaling: the unit that SIMD can move.
+    double column, length, scale, offset, low, high
+
+
+cdef inline inlined move_run(const Run* run, In values, FloatOut out) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef double scale = run.scale, offset = run.offset, low = run.low, high = run.high
+    for index in range(<Py_ssize_t>run.length):
+        out[index] = <float>clip(values[index] * scale + offset, low, high)
+
+
+cdef dispatched gather(
+    const Tile* tile, const Run* runs, Py_ssize_t n_runs, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t lane, index
+    cdef float* out
+    for lane in range(tile.size):
+        out = tile.observations + tile.envs[lane] * width
+        for index in range(n_runs):
+            move_run(&runs[index], tile.rows[lane] + <Py_ssize_t>runs[index].column, out)
+            out += <Py_ssize_t>runs[index].length
+
+
+cdef class Observe(Stage):
+    """Gathers ``columns``, scaled and then clipped by ``maps``, into float32 observations."""
+
+    cdef const double[:, ::1] runs
+
+    def __cinit__(self, columns, maps):
+        columns = self.claim_all(columns)
+        maps = np.array(maps, float).reshape(4, len(columns))
+        is_start = np.ones(len(columns), bool)
+        is_start[1:] = (np.diff(columns) != 1) | (maps[:, 1:] != maps[:, :-1]).any(axis=0)
+        starts = np.flatnonzero(is_start)
+        lengths = np.diff(starts, append=len(columns))
+        self.runs = np.column_stack([columns[starts], lengths, *maps[:, starts]])
+        self.observation_width = len(columns)
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        gather(tile, <Run*>&self.runs[0, 0], self.runs.shape[0], self.observation_width)
+
+
+cdef class Report(Stage):
+    """Copies ``columns`` out, each to a contiguous row of the batch's report."""
+
+    cdef const Py_ssize_t[::1] columns
+
+    def __cinit__(self, columns):
+        self.columns = self.claim_all(columns)
+        self.report_width = len(columns)
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index, column
+        cdef double* out
+        for index in range(self.columns.shape[0]):
+            out, column = tile.report + index * tile.n_envs, self.columns[index]
+            for lane in range(tile.size):
+                out[tile.envs[lane]] = tile.rows[lane][column]
+
+
+cdef class RowReader(Stage):
+    """Builds a dict from one env's row. Each argument but ``constants`` maps keys to columns."""
+
+    cdef dict template
+    cdef tuple keys, vectors
+    cdef const Py_ssize_t[::1] columns
+    cdef Py_ssize_t n_floats, n_flags
+
+    def __cinit__(self, dict floats, dict flags, dict counts, dict vectors, dict constants):
+        self.keys = (*floats, *flags, *counts)
+        self.columns = self.claim_all([*floats.values(), *flags.values(), *counts.values()])
+        self.n_floats, self.n_flags = len(floats), len(flags)
+        self.vectors = tuple([(key, self.claim_all(columns)) for key, columns in vectors.items()])
+        # Copying a dict that has all its keys is faster than growing one.
+        self.template = dict.fromkeys([*self.keys, *vectors]) | constants
+
+    def read(self, cnp.ndarray table not None, Py_ssize_t env):
+        if not (
+            cnp.PyArray_TYPE(table) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(table)
+            and table.ndim == 2 and 0 <= env < table.shape[0] and table.shape[1] >= self.row_width
+        ):
+            raise ValueError(f"the state table has no row {env} of {self.row_width} columns")
+        cdef const double* row = <const double*>cnp.PyArray_DATA(table) + env * table.shape[1]
+        cdef dict values = self.template.copy()
+        cdef Py_ssize_t index
+        cdef cnp.ndarray columns, vector
+        cdef double value
+        for index in range(self.columns.shape[0]):
+            value = row[self.columns[index]]
+            if index < self.n_floats:
+                values[self.keys[index]] = value
+            elif index < self.n_floats + self.n_flags:
+                values[self.keys[index]] = value != 0
+            else:
+                values[self.keys[index]] = <long long>value
+        for key, columns in self.vectors:
+            values[key] = vector = cnp.PyArray_EMPTY(1, columns.shape, cnp.NPY_DOUBLE, 0)
+            for index in range(columns.shape[0]):
+                (<double*>vector.data)[index] = row[(<Py_ssize_t*>columns.data)[index]]
+        return values

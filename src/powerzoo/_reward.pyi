@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+
+from powerzoo._stage import Stage
+
+class Reward(Stage):
+    def __init__(
+        self,
+        each_step: Sequence[tuple[float, int, int, float]],
+        settlement: Sequence[tuple[float, int, int, float]],
+        *,
+        converged: int,
+        out: int,
+    ) -> None: ...

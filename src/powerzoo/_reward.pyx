@@ -1,0 +1,68 @@
+"""Rewards, each declared as a sum of products of two columns."""
+
+cimport cython
+
+from powerzoo._clock cimport Clock
+from powerzoo._stage cimport Stage, Tile
+
+import numpy as np
+
+
+@cython.final
+cdef class Terms:
+    """The sum over (weight, left, right, centre) of weight (left - centre) (right - centre)."""
+
+    cdef const double[::1] weights, centres
+    cdef const Py_ssize_t[::1] left, right
+
+    def __cinit__(self, Stage owner not None, terms):
+        weights, left, right, centres = np.array(terms, float).reshape(-1, 4).T.copy()
+        self.weights, self.centres = weights, centres
+        self.left = owner.claim_all(left)
+        self.right = owner.claim_all(right)
+
+    cdef inline double total(self, const double* row) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef double total = 0
+        for index in range(self.weights.shape[0]):
+            total += (
+                self.weights[index]
+                * (row[self.left[index]] - self.centres[index])
+                * (row[self.right[index]] - self.centres[index])
+            )
+        return total
+
+
+cdef class Reward(Stage):
+    """Pays ``each_step``, and ``settlement`` as well when the episode ends.
+
+    A step whose power flow failed delivers nothing, so it can lose money but not earn any.
+    """
+
+    cdef Terms each_step, settlement
+    cdef Py_ssize_t converged, out
+
+    def __cinit__(self, each_step, settlement, *, converged, out):
+        self.claim(0, sizeof(Clock) // sizeof(double))
+        self.each_step = Terms(self, each_step)
+        self.settlement = Terms(self, settlement)
+        self.converged = self.claim(converged)
+        self.out = self.claim(out)
+
+    cdef void reset(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane
+        for lane in range(tile.size):
+            tile.rows[lane][self.out] = 0
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double* row
+        cdef double reward
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            reward = self.each_step.total(row)
+            if not row[self.converged]:
+                reward = min(reward, 0.0)
+            if not (<Clock*>row).running:
+                reward += self.settlement.total(row)
+            row[self.out] = reward

@@ -1,0 +1,8 @@
+"""Physics over time: grids, the resources on them, and ``PowerEnv``, which joins the two."""
+
+from powerzoo.envs.base import BaseEnv
+from powerzoo.envs.grid import DistGridEnv, GridEnv
+from powerzoo.envs.power_env import PowerEnv
+from powerzoo.envs.resource import BatteryEnv, ResourceEnv
+
+__all__ = ["BaseEnv", "BatteryEnv", "DistGridEnv", "GridEnv", "PowerEnv", "ResourceEnv"]

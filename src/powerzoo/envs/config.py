@@ -1,0 +1,124 @@
+"""Reads a scenario, given as a dict or as YAML, into a grid with its resources and objective."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from powerzoo._validate import choice, integer, number, positive, step_minutes
+from powerzoo.envs.grid import DistGridEnv, GridEnv
+from powerzoo.envs.objective import Objective
+from powerzoo.envs.resource import BatteryEnv, ResourceEnv
+from powerzoo.envs.rewards import REWARDS
+
+SECTIONS = (
+    "name",
+    "description",
+    "grid",
+    "resources",
+    "episode",
+    "reward",
+    "constraints",
+    "observation",
+)
+GRID_TYPES: dict[str, type[GridEnv]] = {"distribution": DistGridEnv}
+RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {"battery": BatteryEnv}
+MAX_LOOKAHEAD = 10_000
+
+
+def section(values: Any, name: str, keys: Iterable[str]) -> dict[str, Any]:
+    """A section's entries under their proper spelling. An unknown key is an error."""
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"{name} must be a mapping, got {type(values).__name__}")
+    known = list(keys)
+    entries = {choice(key, f"key of {name}", known): values[key] for key in values or ()}
+    if len(entries) != len(values or ()):
+        raise ValueError(f"{name} gives a key twice: {', '.join(values or ())}")
+    return entries
+
+
+def build_grid(config: Mapping[str, Any]) -> GridEnv:
+    kind, settings = _typed(config.get("grid"), "grid", GRID_TYPES, GridEnv, default="distribution")
+    episode = section(config.get("episode"), "episode", ("max_steps", "max_hours"))
+    lengths = {key: value for key, value in episode.items() if value is not None}
+    if len(lengths) + (settings.get("max_episode_steps") is not None) > 1:
+        raise ValueError("give one of episode.max_steps, max_hours and grid.max_episode_steps")
+    if "max_steps" in lengths:
+        settings["max_episode_steps"] = integer(lengths["max_steps"], "max_steps", 1)
+    elif lengths:
+        minutes = step_minutes(settings.get("delta_t_minutes", 30))
+        steps = round(60 * positive(lengths["max_hours"], "max_hours") / minutes, 9)
+        settings["max_episode_steps"] = integer(steps, "the number of steps in max_hours", 1)
+    grid: GridEnv = kind(**settings)
+    return grid
+
+
+def attach_resources(grid: GridEnv, entries: Any) -> None:
+    if not isinstance(entries, list | tuple | None):
+        raise TypeError(f"resources must be a list, got {type(entries).__name__}")
+    for position, entry in enumerate(entries or ()):
+        if isinstance(entry, ResourceEnv):
+            entry.attach(grid)
+            continue
+        where = f"resources[{position}]"
+        kind, settings = _typed(entry, where, RESOURCE_TYPES, ResourceEnv, ("bus_id", "name"))
+        if "bus_id" not in settings:
+            raise ValueError(f"{where} needs a bus_id")
+        bus_id, name = settings.pop("bus_id"), settings.pop("name", None)
+        kind(**settings).attach(grid, bus_id, name)
+
+
+def build_objective(config: Mapping[str, Any]) -> Objective:
+    reward = config.get("reward")
+    if isinstance(reward, str):
+        reward = {"type": reward}
+    reward = section(None if callable(reward) else reward, "reward", ("type", "scale"))
+    name = choice(reward.get("type", "zero"), "reward", REWARDS)
+    keys = ("price_hours", "load_forecast_steps")
+    ahead = {"price_hours": 24 if REWARDS[name].settles else 0}
+    ahead |= section(config.get("observation"), "observation", keys)
+    weights = config.get("constraints")
+    if isinstance(weights, list | tuple):
+        weights = dict.fromkeys(map(str, weights), 1.0)
+    if not isinstance(weights, Mapping | None):
+        raise TypeError("constraints must be a list of names, or map each name to its weight")
+    return Objective(
+        reward=name,
+        reward_scale=number(reward.get("scale", 1.0), "the reward's scale"),
+        constraint_weights={
+            k: number(w, f"the weight of {k}", 0) for k, w in (weights or {}).items()
+        },
+        **{key: integer(value, key, 0, MAX_LOOKAHEAD) for key, value in ahead.items()},
+    )
+
+
+def _typed(
+    entry: Any,
+    name: str,
+    types: Mapping[str, type],
+    base: type,
+    extra_keys: tuple[str, ...] = (),
+    default: str | None = None,
+) -> tuple[Any, dict[str, Any]]:
+    """The class that an entry's "type" names or is, and the arguments for it."""
+    if not isinstance(entry, Mapping | None):
+        raise TypeError(f"{name} must be a mapping, got {type(entry).__name__}")
+    kind = next((entry[key] for key in entry or () if str(key).casefold() == "type"), default)
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        kind = types[choice(kind, f"type of {name}", types)]
+    settings = section(entry, name, ("type", *extra_keys, *keywords(kind)))
+    settings.pop("type", None)
+    return kind, settings
+
+
+@cache
+def keywords(kind: type) -> tuple[str, ...]:
+    """The constructor's keywords, and those of the parents that it hands ``**kwargs`` to."""
+    names: list[str] = []
+    for owner in kind.__mro__[:-1]:
+        if "__init__" in vars(owner):
+            _, *taken = inspect.signature(vars(owner)["__init__"]).parameters.values()
+            names += [p.name for p in taken if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+            if not any(p.kind is p.VAR_KEYWORD for p in taken):
+                break
+    return tuple(name for name in dict.fromkeys(names) if name != "parent")

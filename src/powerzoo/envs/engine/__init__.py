@@ -1,0 +1,1 @@
+"""The batch-first machinery under every env: a shared model and a table of state."""

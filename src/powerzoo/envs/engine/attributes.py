@@ -1,0 +1,92 @@
+"""Attributes of grids and resources that are views of the model or of the state table."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from powerzoo.envs.engine.model import Check, Model
+from powerzoo.envs.engine.simulator import Simulator
+
+T = TypeVar("T")
+
+
+class View(Protocol):
+    """Something whose state is part of a simulator's row."""
+
+    def _place(self) -> tuple[Simulator, int, str]:
+        """Its simulator, which is built if need be, its row, and the prefix of its columns."""
+
+    def _is_built(self) -> bool: ...
+
+    def _refresh(self) -> None: ...
+
+
+class _Attribute(Generic[T]):
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+
+class Fixed(_Attribute[T]):
+    """A constructor argument. Kernels hold a copy of it, so a later change is refused."""
+
+    if TYPE_CHECKING:  # at run time, reads go straight to the instance's dict
+
+        def __get__(self, view: object, owner: type) -> T: ...
+
+    def __set__(self, view: object, value: T) -> None:
+        if self.name in vars(view):
+            raise AttributeError(f"{self.name} is fixed: pass it to {type(view).__name__}(...)")
+        vars(view)[self.name] = value
+
+
+class Reading(_Attribute[T]):
+    """A column that the kernels write."""
+
+    def __init__(self, convert: Callable[[float], T], column: str = "") -> None:
+        self._convert = convert
+        self._column = column
+
+    def __get__(self, view: View | None, owner: type) -> T:
+        if view is None:
+            return self  # type: ignore[return-value]
+        simulator, env, prefix = view._place()
+        column = simulator.model[self._column or prefix + self.name]
+        return self._convert(simulator.table.item(env, column))
+
+    def __set__(self, view: View, value: T) -> None:
+        raise AttributeError(f"{self.name} is a result of the simulation, and cannot be set")
+
+
+class Tunable(Reading[T]):
+    """A parameter in the env's own state: it may change between steps, and outlasts a reset."""
+
+    def __init__(self, check: Check, convert: Callable[[float], T]) -> None:
+        super().__init__(convert)
+        self.check = check
+
+    def __get__(self, view: View | None, owner: type) -> T:
+        if view is None or view._is_built():
+            return super().__get__(view, owner)
+        return self._convert(vars(view)[self.name])
+
+    def __set__(self, view: View, value: T) -> None:
+        # The instance keeps the value too, for when attaching a resource rebuilds the table.
+        checked = vars(view)[self.name] = self.check(value, self.name)
+        if view._is_built():
+            write(view, self.name, checked)
+
+
+def write(view: View, name: str, value: float) -> None:
+    simulator, env, prefix = view._place()
+    simulator.table[env, simulator.model[prefix + name]] = value
+    view._refresh()
+
+
+def declare_tunables(model: Model, view: Any, prefix: str = "") -> None:
+    """Give each of the view's tunables a column, if it has none, and its present value there."""
+    for owner in type(view).__mro__:
+        for name, attribute in vars(owner).items():
+            if isinstance(attribute, Tunable):
+                if prefix + name not in model.spans:
+                    model.add(prefix + name)
+                model.initial_row[model[prefix + name]] = vars(view)[name]
+                model.tunables[prefix + name] = attribute.check

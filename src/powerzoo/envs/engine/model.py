@@ -1,0 +1,132 @@
+"""The read-only description of an env: the columns of its state, and the stages that move them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from powerzoo._clock import CLOCK_FIELDS
+from powerzoo._ports import Observe
+from powerzoo._stage import Pipeline, Stage
+from powerzoo.envs.engine.copying import Shared
+from powerzoo.envs.engine.info import InfoLayout
+
+# Called for one env at a time with its grid, and its resources' actions or its reset options.
+PythonStage: TypeAlias = Callable[[Any, Mapping[str, Any]], None]
+Program: TypeAlias = tuple[Pipeline | PythonStage, ...]
+Check: TypeAlias = Callable[[Any, str], float]
+
+
+class Field(NamedTuple):
+    """One number of an observation or an action, and the column that it stands for.
+
+    ``low`` and ``high`` bound what the agent deals with: an observation is scaled and then
+    clipped, an action is clipped and then scaled.
+    """
+
+    name: str
+    source: str
+    scale: float = 1.0
+    offset: float = 0.0
+    low: float = -10.0
+    high: float = 10.0
+    position: int = 0  # within a source of several columns
+
+
+def box_of(fields: Sequence[Field], shape: tuple[int, ...] | None = None) -> spaces.Box:
+    bounds = np.array([(field.low, field.high) for field in fields], np.float32).reshape(-1, 2)
+    low, high = (column.reshape(-1 if shape is None else shape) for column in bounds.T)
+    return spaces.Box(low, high)
+
+
+def maps_of(fields: Sequence[Field]) -> list[tuple[float, ...]]:
+    """The fields' scales, offsets, lows and highs, as the port stages take them."""
+    return list(zip(*(field[2:6] for field in fields), strict=True))
+
+
+def program_of(stages: Iterable[Stage | PythonStage], phase: str = "step") -> Program:
+    """Fuse each run of compiled stages into one call."""
+    program: list[Any] = []
+    for compiled, run in groupby(stages, lambda stage: isinstance(stage, Stage)):
+        members: list[Any] = list(run)
+        program += [Pipeline(members, phase)] if compiled else members
+    return tuple(program)
+
+
+class Model(Shared):
+    """Filled in once by the parts of an env, and from then on shared by all its copies.
+
+    ``model["name"]`` is the first column of a named quantity. A device's are ``"<id>/name"``.
+    """
+
+    def __init__(self, step_minutes: int) -> None:
+        self.step_hours = step_minutes / 60
+        self.initial_row: list[float] = []
+        self.spans: dict[str, slice] = {}
+        self.tunables: dict[str, Check] = {}
+        self.reset_stages: list[Stage | PythonStage] = []
+        self.step_stages: list[Stage | PythonStage] = []
+        self.observations: dict[str, list[Field]] = {}  # by group
+        self.actions: dict[str, list[Field]] = {}  # by device, for those that kernels step
+        self.hosted: dict[str, spaces.Space[Any]] = {}  # the others' action spaces
+        self.solo_pipelines: dict[tuple[str, str], Pipeline] = {}  # by device and phase
+        self.n_days = 1
+        self.info = InfoLayout()
+        self.add_record(CLOCK_FIELDS, requested_day=-1, one=1)
+
+    def __getitem__(self, name: str) -> int:
+        column: int = self.spans[name].start
+        return column
+
+    def add(self, name: str, width: int = 1, initial: float = 0.0) -> int:
+        """Make room for a quantity, and return its first column."""
+        column = len(self.initial_row)
+        self.spans[name] = slice(column, column + width)
+        self.initial_row += [initial] * width
+        return column
+
+    def add_record(self, names: Iterable[str], prefix: str = "", /, **initial: float) -> int:
+        """Make room for a kernel's struct."""
+        column = len(self.initial_row)
+        for name in names:
+            self.add(prefix + name, initial=initial.get(name, 0.0))
+        return column
+
+    def add_stage(self, stage: Stage | PythonStage) -> None:
+        """Run a stage next, at both reset and step."""
+        self.reset_stages.append(stage)
+        self.step_stages.append(stage)
+
+    def columns(self, name: str) -> range:
+        return range(self.spans[name].start, self.spans[name].stop)
+
+    def column_of(self, field: Field) -> int:
+        return self[field.source] + field.position
+
+    def observe(self, fields: Sequence[Field]) -> Observe:
+        return Observe([self.column_of(field) for field in fields], maps_of(fields))
+
+    @cached_property
+    def runs_python(self) -> bool:
+        return not all(isinstance(stage, Stage) for stage in self.step_stages)
+
+    @cached_property
+    def reset_program(self) -> Program:
+        return program_of(self.reset_stages, "reset")
+
+    @cached_property
+    def step_program(self) -> Program:
+        return program_of(self.step_stages)
+
+    @cached_property
+    def gather(self) -> tuple[Pipeline, int, dict[str, slice]]:
+        """What writes every observation group into one array, its width, and the groups' parts."""
+        fields: list[Field] = []
+        parts = {}
+        for group, members in self.observations.items():
+            parts[group] = slice(len(fields), len(fields) + len(members))
+            fields += members
+        return Pipeline([self.observe(fields)]), len(fields), parts

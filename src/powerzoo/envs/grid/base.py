@@ -1,0 +1,319 @@
+"""The parent class of grids: a network, its resources, and the days that it lives through."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import date
+from functools import cached_property, partial
+from itertools import count
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from powerzoo._types import Info
+from powerzoo._validate import MINUTES_PER_DAY, choice, flag, integer, number, positive, refuse
+from powerzoo.case import Case, CaseLike, load_case
+from powerzoo.data import Profiles, bundled_profiles
+from powerzoo.data.splits import DateLike, SplitDates
+from powerzoo.envs.assembly import assemble
+from powerzoo.envs.base import BaseEnv
+from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable
+from powerzoo.envs.engine.model import Model, box_of
+from powerzoo.envs.engine.simulator import Simulator, checked_seed
+from powerzoo.envs.grid.loads import Loads
+from powerzoo.envs.grid.timeline import Timeline
+from powerzoo.envs.hosting import checked_hosted_action
+from powerzoo.envs.objective import Objective
+from powerzoo.envs.resource.base import ResourceEnv
+
+MAX_RESOURCES = 100_000
+
+check_scale = partial(number, low=0, high=10**6)
+
+
+class GridEnv(BaseEnv):
+    """A network whose loads follow time series. ``DistGridEnv`` adds the physics of a feeder.
+
+    Action: a dict from resource ids to their actions; resources that are left out idle.
+    Observation: ``reset`` and ``step`` return the dict of ``state()``, and ``obs(state)`` is the
+        vector that ``observation_space`` and ``obs_names`` describe.
+    Start: midnight of a day that the seed picks, or of the day ``day_id`` of ``days``.
+    End: after ``max_episode_steps``, by default a day. A failed power flow does not end it.
+
+    Args:
+        data: ``Profiles`` to run on; by default the bundled year.
+        split, start_date, end_date, split_dates: which of its days to use; by default all.
+        load_columns: which of its load shapes to deal out to the buses; by default all.
+        max_load_ratio, min_load_ratio: the highest and lowest load, as shares of the case's.
+        time_series: load shapes, one row a step, to use in place of ``data``.
+        randomize_start_time: start at any step of the day.
+    """
+
+    default_case: CaseLike
+    solvers: tuple[str, ...]
+    state_columns: tuple[str, ...]  # the network's arrays in state()
+
+    case = Fixed[Case]()
+    data = Fixed[Profiles]()
+    split = Fixed[str | None]()
+    max_episode_steps = Fixed[int]()
+    max_load_ratio = Fixed[float]()
+    delta_t_minutes: Any = Fixed()
+    time_step: Any = Reading(int, "episode_step")
+    load_scale = Tunable(check_scale, float)
+    price_scale = Tunable(check_scale, float)
+    line_rating_scale = Tunable(partial(positive, high=10**6), float)
+    use_forecast = Tunable(flag, bool)
+
+    _simulator: Simulator | None = None
+    _env = 0  # the row of the simulator's table
+    _owner: BaseEnv | None = None  # the PowerEnv around this grid
+
+    def __init__(
+        self,
+        case: CaseLike | None = None,
+        solver: str | None = None,
+        delta_t_minutes: float = 30,
+        data_loader: None = None,
+        start_date: DateLike | None = None,
+        end_date: DateLike | None = None,
+        load_columns: Sequence[str] | str | None = None,
+        max_load_ratio: float = 0.9,
+        min_load_ratio: float | None = None,
+        time_series: ArrayLike | None = None,
+        max_episode_steps: int | None = None,
+        randomize_start_time: bool = False,
+        time_alignment: None = None,
+        *,
+        data: Profiles | None = None,
+        split: str | None = None,
+        split_dates: SplitDates | None = None,
+    ) -> None:
+        super().__init__(delta_t_minutes)
+        refuse(data_loader, "data_loader", "pass powerzoo.data.Profiles as data=")
+        refuse(time_alignment, "time_alignment", "choose days with start_date and end_date")
+        if solver is not None:
+            choice(solver, "solver", self.solvers)
+        if time_series is not None:
+            refuse(data, "data together with time_series", "give one of them")
+            data = Profiles(start_date or "2016-01-01", self.delta_t_minutes, load=time_series)
+        if not isinstance(data, Profiles | None):
+            raise TypeError(f"data must be powerzoo.data.Profiles, got {type(data).__name__}")
+        self.case = load_case(self.default_case if case is None else case)
+        self.data = data or bundled_profiles()
+        self.split = split
+        self.max_episode_steps = (
+            MINUTES_PER_DAY // self.delta_t_minutes
+            if (max_episode_steps is None)
+            else integer(max_episode_steps, "max_episode_steps", 1)
+        )
+        self._timeline = Timeline(
+            self.data,
+            self.data.blocks(split, start_date, end_date, split_dates),
+            self.delta_t_minutes,
+            self.max_episode_steps,
+            flag(randomize_start_time, "randomize_start_time"),
+        )
+        self._loads = Loads(
+            self.case, self.data, self.delta_t_minutes, load_columns, max_load_ratio, min_load_ratio
+        )
+        self.max_load_ratio = float(max_load_ratio)
+        self.load_scale = self.price_scale = self.line_rating_scale = 1.0
+        self.use_forecast = False
+        self.sub_resources: dict[str, ResourceEnv] = {}
+        self._objective = Objective()
+        self._hosted_costs: dict[str, float] = {}
+
+    @abstractmethod
+    def _add_network(self, model: Model) -> None:
+        """Add the stages that solve the network and check its limits, and its observation."""
+
+    @abstractmethod
+    def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> Any:
+        """The power flow for a net demand, by default the present one. It changes no state."""
+
+    def safety_check(self) -> dict[str, float]:
+        """The network's violations in the last step, by constraint name."""
+        simulator, env, _ = self._place()
+        return {
+            name: simulator.table.item(env, simulator.model[f"cost_{name}"])
+            for name in ("voltage_violation", "thermal_overload")
+        }
+
+    @property
+    def days(self) -> tuple[date, ...]:
+        """The days on which an episode can start; ``day_id`` is an index into them."""
+        return self._timeline.days
+
+    @property
+    def model(self) -> Model:
+        return self._place()[0].model
+
+    @property
+    def obs_names(self) -> list[str]:
+        return [field.name for field in self.model.observations["grid"]]
+
+    @property
+    def action_names(self) -> list[str]:
+        return list(self.action_space.keys())
+
+    @cached_property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        return box_of(self.model.observations["grid"])
+
+    @cached_property
+    def action_space(self) -> Any:  # type: ignore[override]
+        own = [(name, resource.action_space) for name, resource in self.sub_resources.items()]
+        return spaces.Dict([(name, space) for name, space in own if space.shape != (0,)])
+
+    def constraint_names(self) -> tuple[str, ...]:
+        return self.model.info.constants["constraint_names"]
+
+    def register_resource(self, resource: ResourceEnv, bus_id: int, name: str | None = None) -> str:
+        """Put a resource on a bus and return its id. The grid then needs a reset."""
+        if not isinstance(resource, ResourceEnv):
+            raise TypeError(f"a resource must be a ResourceEnv, got {type(resource).__name__}")
+        if resource.parent is not None:
+            raise ValueError(f"{resource.resource_id} is on a grid already: detach() it first")
+        if len(self.sub_resources) >= MAX_RESOURCES:
+            raise ValueError(f"a grid takes at most {MAX_RESOURCES:,} resources")
+        bus_id = integer(bus_id, "bus_id")
+        self.case.bus_rows(bus_id)
+        if name is None:
+            name = self._free_id(resource._id_stem())
+        elif not isinstance(name, str) or not name or "/" in name:
+            raise ValueError(f"a resource's name must be text without '/', got {name!r}")
+        elif name in self.sub_resources:
+            raise ValueError(f"there is already a resource named {name!r}")
+        resource._move(self, bus_id, name)
+        self.sub_resources[name] = resource
+        self._discard_model()
+        return name
+
+    def unregister_resource(self, resource_id: str) -> None:
+        """Take a resource off the grid, which then needs a reset."""
+        resource = self.sub_resources.pop(choice(resource_id, "resource", self.sub_resources))
+        resource._move(None, resource.bus_id, None)
+        self._discard_model()
+
+    def reseed(self, seed: int) -> None:
+        """Switch to another random stream without disturbing the episode."""
+        self._place()[0].seed(integer(seed, "seed", 0))
+
+    def reset(
+        self,
+        *,
+        seed: int | None = None,
+        options: Mapping[str, Any] | None = None,
+        day_id: int | None = None,
+    ) -> tuple[Any, Info]:
+        options = options if day_id is None else {**(options or {}), "day_id": day_id}
+        simulator = self._prepare_reset(seed, options)
+        simulator.run(simulator.model.reset_program, given=[options or {}])
+        return self.state(), self._info()
+
+    def step(self, action: Mapping[str, Any] | None = None) -> tuple[Any, float, bool, bool, Info]:
+        simulator = self._running_simulator()
+        model, row = simulator.model, simulator.table[self._env]
+        requests, hosted_actions = self._checked_actions(model, {} if action is None else action)
+        for column, value in requests:
+            row[column] = value
+        simulator.run(model.step_program, given=[hosted_actions])
+        terminated, truncated = bool(row[model["terminated"]]), bool(row[model["truncated"]])
+        return self.state(), row.item(model["reward"]), terminated, truncated, self._info()
+
+    def state(self) -> dict[str, Any]:
+        """A snapshot in physical units, with each resource's status under ``"resources"``."""
+        simulator, env, _ = self._place()
+        model, table = simulator.model, simulator.table[env : env + 1].copy()
+        gather, width, parts = model.gather
+        vector = np.empty(width, np.float32)
+        gather.run(table, None, None, vector, None, 0, 1)
+        state: dict[str, Any] = {name: table[0, model.spans[name]] for name in self.state_columns}
+        state["time_step"] = int(table.item(model["episode_step"]))
+        state["time_of_day"] = table.item(model["time_of_day"])
+        state["resources"] = {name: device.status() for name, device in self.sub_resources.items()}
+        state["observation"] = {group: vector[part] for group, part in parts.items()}
+        return state
+
+    def obs(self, state: Any = None) -> Any:
+        return (self.state() if state is None else state)["observation"]["grid"]
+
+    def _info(self) -> Info:
+        simulator, env, _ = self._place()
+        info = simulator.model.info.reader.read(simulator.table, env)
+        info.update(self._hosted_costs)
+        return info
+
+    def _checked_actions(
+        self, model: Model, action: Mapping[str, Any]
+    ) -> tuple[list[tuple[int, float]], dict[str, Any]]:
+        if not isinstance(action, Mapping):
+            raise TypeError(
+                f"the action must be a dict keyed by resource id, got {type(action).__name__}; "
+                "FlattenWrapper takes one array"
+            )
+        resources: dict[str, Any] = self.sub_resources
+        action = {
+            key if key in resources else choice(key, "resource", resources): action[key]
+            for key in action
+        }
+        requests = [
+            (model[f"{name}/{source}"], value)
+            for name in model.actions
+            for source, value in resources[name]._requests(action.get(name), f"action of {name}")
+        ]
+        hosted = {
+            name: checked_hosted_action(resources[name], action.get(name)) for name in model.hosted
+        }
+        return requests, hosted
+
+    def _prepare_reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Simulator:
+        """Check the arguments of a reset, and then put them into the state."""
+        simulator = self._place()[0]
+        seed = checked_seed(seed)
+        if options is not None:
+            simulator.request(simulator.checked_options(options))
+        if seed is not None:
+            simulator.seed(seed)
+            gym.Env.reset(self, seed=seed)
+            if self._owner is not None:
+                self._owner._np_random, self._owner._np_random_seed = self._np_random, seed
+        return simulator
+
+    def _running_simulator(self) -> Simulator:
+        simulator = self._simulator
+        if simulator is None or not simulator.table.item(self._env, simulator.model["running"]):
+            why = "the episode has ended" if simulator and self.time_step else "none has begun"
+            raise gym.error.ResetNeeded(f"call reset() before step(): {why}")
+        return simulator
+
+    def _free_id(self, stem: str) -> str:
+        # Counting on from the last one keeps attaching many resources linear.
+        newest = re.fullmatch(rf"{re.escape(stem)}_(\d+)", next(reversed(self.sub_resources), ""))
+        ids = (f"{stem}_{k}" for k in count(int(newest[1]) + 1 if newest else 0))
+        return next(name for name in ids if name not in self.sub_resources)
+
+    def _discard_model(self) -> None:
+        self._simulator = None
+        self._hosted_costs = {}
+        for env in (self, self._owner or self):
+            vars(env).pop("observation_space", None)
+            vars(env).pop("action_space", None)
+
+    def _place(self) -> tuple[Simulator, int, str]:
+        if self._simulator is None:
+            self._simulator = Simulator(assemble(self))
+            self._simulator.views = [self] if self._simulator.model.runs_python else []
+        return self._simulator, self._env, ""
+
+    def _is_built(self) -> bool:
+        return self._simulator is not None
+
+    def _refresh(self) -> None:
+        """Nothing is derived from a grid's tunables before the next step."""

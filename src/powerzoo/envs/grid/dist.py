@@ -1,0 +1,226 @@
+"""A radial distribution feeder."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
+from powerzoo._demand import BusDemand
+from powerzoo._pf import FeederFlow
+from powerzoo._validate import choice, integer, number, positive, refuse
+from powerzoo.case import CaseLike
+from powerzoo.case.columns import Branch, Bus
+from powerzoo.envs import hooks
+from powerzoo.envs.base import overrides
+from powerzoo.envs.engine.attributes import Fixed, Tunable
+from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.grid.base import GridEnv, check_scale
+from powerzoo.envs.objective import Objective
+from powerzoo.envs.resource.compiled import CompiledResource
+from powerzoo.powerflow import PowerFlow
+from powerzoo.powerflow.feeder import feeder_of
+from powerzoo.powerflow.solver import MAX_ITERATIONS, MAX_TOL, solve_feeder
+
+BANDS_PU = {"easy": 0.12, "medium": 0.10, "hard": 0.07}
+
+
+class DistGridEnv(GridEnv):
+    """A feeder, solved by the backward/forward sweep at every step.
+
+    Observation: each bus's voltage as (v - 1) / 0.1; P and Q into each closed line; each bus's
+        net P and Q; the resources' own fields; the time of day. Powers are scaled to about 1.
+    Reward: the energy lost in the lines, in MWh, times ``-loss_penalty_weight``.
+    Costs: voltages outside ``v_min`` to ``v_max`` (0.9 to 1.1 pu), flows over the lines' ratings,
+        the resources' costs, and a failed power flow.
+
+    Args:
+        v_slack: the source's voltage in pu; by default the case's.
+        difficulty: sets the band to 1 +- 0.12 (``"easy"``), 0.10 (``"medium"``) or 0.07 (``"hard"``).
+        grid_kwargs: those of ``GridEnv``.
+
+    >>> grid = DistGridEnv("Case33bw", split="test")
+    >>> _ = grid.reset(day_id=0)
+    >>> state, reward, terminated, truncated, info = grid.step({})
+    >>> state["vm_pu"].shape, info["is_safe"]
+    ((33,), True)
+    """
+
+    default_case = "Case33bw"
+    solvers = ("auto", "sweep")
+    state_columns = ("vm_pu", "p_from_mw", "q_from_mvar", "bus_p_mw", "bus_q_mvar")
+
+    v_min = Fixed[float]()
+    v_max = Fixed[float]()
+    tol = Fixed[float]()
+    max_iter = Fixed[int]()
+    slack_voltage_pu = Tunable(partial(number, low=0.5, high=1.5), float)
+    line_resistance_scale = Tunable(check_scale, float)
+
+    def __init__(
+        self,
+        case: CaseLike | None = None,
+        *grid_args: Any,
+        max_iter: int = 100,
+        tol: float = 1e-6,
+        v_slack: float | None = None,
+        v_min: float | None = None,
+        v_max: float | None = None,
+        difficulty: str | None = None,
+        loss_penalty_weight: float = 1.0,
+        allow_mesh_pruning: bool = False,
+        violation_penalty_weight: float = 0.0,
+        v_dev_penalty_weight: float = 0.0,
+        **grid_kwargs: Any,
+    ) -> None:
+        refuse(allow_mesh_pruning, "allow_mesh_pruning", "open the tie lines in the case")
+        refuse(violation_penalty_weight, "violation_penalty_weight", "violations are costs")
+        refuse(v_dev_penalty_weight, "v_dev_penalty_weight", "use the voltage_control reward")
+        super().__init__(case, *grid_args, **grid_kwargs)
+        band_pu = BANDS_PU["medium"]
+        if difficulty is not None:
+            refuse(v_min or v_max, "v_min or v_max with difficulty", "give one or the other")
+            band_pu = BANDS_PU[choice(difficulty, "difficulty", BANDS_PU)]
+        self.v_min = number(1 - band_pu if v_min is None else v_min, "v_min", 0, 2)
+        self.v_max = number(1 + band_pu if v_max is None else v_max, "v_max", self.v_min, 10)
+        self.tol = positive(tol, "tol", MAX_TOL)
+        self.max_iter = integer(max_iter, "max_iter", 1, MAX_ITERATIONS)
+        feeder = feeder_of(self.case)
+        self.slack_voltage_pu = number(
+            feeder.v_slack_pu if v_slack is None else v_slack, "v_slack", 0.5, 1.5
+        )
+        self.line_resistance_scale = 1.0
+        weight = number(loss_penalty_weight, "loss_penalty_weight", 0)
+        self._objective = Objective("network_loss", reward_scale=weight)
+
+    @property
+    def v_slack(self) -> float:
+        return self.slack_voltage_pu
+
+    @v_slack.setter
+    def v_slack(self, value: float) -> None:
+        self.slack_voltage_pu = value
+
+    def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
+        simulator, env, _ = self._place()
+        row, spans = simulator.table[env], simulator.model.spans
+        return solve_feeder(
+            self.case,
+            row[spans["bus_p_mw"]] if p_mw is None else p_mw,
+            row[spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
+            self.slack_voltage_pu,
+            self.line_resistance_scale,
+            self.tol,
+            self.max_iter,
+            threads=None,
+        )
+
+    def _add_network(self, model: Model) -> None:
+        self._add_demand(model)
+        self._add_power_flow(model)
+        self._add_limits(model)
+        model.observations["grid"] = self._network_fields()
+        model.info.flags |= {
+            "pf_converged": model["converged"],
+            "is_diverged": model["is_diverged"],
+            "voltage_collapse": model["voltage_collapse"],
+            "cost_exception": model["zero"],  # the sweep reports failure; it never raises
+        }
+        model.info.floats |= {
+            "p_slack_MW": model["p_slack_mw"],
+            "q_slack_MVAr": model["q_slack_mvar"],
+            "p_loss_MW": model["p_loss_mw"],
+            "q_loss_MVAr": model["q_loss_mvar"],
+            "v_min_pu": model["v_min_pu"],
+            "v_max_pu": model["v_max_pu"],
+        }
+
+    def _add_demand(self, model: Model) -> None:
+        case, devices = self.case, self.sub_resources
+        model.add_stage(
+            BusDemand(
+                case.bus[:, Bus.Pd],
+                case.bus[:, Bus.Qd],
+                shape_of_bus=model["load_shapes"] + self._loads.shape_of_bus,
+                device_bus=case.bus_rows([device.bus_id for device in devices.values()]),
+                device_p_mw=[model[f"{name}/p_mw"] for name in devices],
+                device_q_mvar=[model[f"{name}/q_mvar"] for name in devices],
+                p_mw=model.add("bus_p_mw", case.n_bus),
+                q_mvar=model.add("bus_q_mvar", case.n_bus),
+            )
+        )
+
+    def _add_power_flow(self, model: Model) -> None:
+        feeder = feeder_of(self.case)
+        result = min(model.add(name, span.stop - span.start) for name, span in feeder.spans.items())
+        if overrides(self, DistGridEnv, ["cal_pf"]):
+            model.add_stage(partial(hooks.solve_with_override, list(feeder.spans)))
+        else:
+            model.add_stage(
+                FeederFlow(
+                    feeder.sweep,
+                    p_mw=model["bus_p_mw"],
+                    q_mvar=model["bus_q_mvar"],
+                    v_slack_pu=model["slack_voltage_pu"],
+                    resistance_scale=model["line_resistance_scale"],
+                    result=result,
+                    tol=self.tol,
+                    max_iter=self.max_iter,
+                )
+            )
+        solved = [name for name in feeder.spans if name.endswith(("_pu", "_mw", "_mvar"))]
+        model.add_stage(
+            Blackout(
+                converged=model["converged"],
+                solved=[column for name in solved for column in model.columns(name)],
+                demand_mw=model["bus_p_mw"],
+                n_bus=self.case.n_bus,
+                p_loss_mw=model["p_loss_mw"],
+            )
+        )
+
+    def _add_limits(self, model: Model) -> None:
+        ratings_mva = self.case.branch[:, Branch.rateA]
+        rated = np.flatnonzero((ratings_mva > 0) & (self.case.branch[:, Branch.status] != 0))
+        model.add_stage(
+            GridLimits(
+                v_min=self.v_min,
+                v_max=self.v_max,
+                vm_pu=model["vm_pu"],
+                n_bus=self.case.n_bus,
+                ratings_mva=ratings_mva[rated],
+                p_mw=model["p_from_mw"] + rated,
+                q_mvar=model["q_from_mvar"] + rated,
+                rating_scale=model["line_rating_scale"],
+                converged=model["converged"],
+                out=model.add_record(VIOLATION_FIELDS),
+            )
+        )
+        if overrides(self, GridEnv, ["safety_check"]):
+            model.step_stages.append(hooks.check_with_override)
+
+    def _network_fields(self) -> list[Field]:
+        case = self.case
+        bus_mva = self.max_load_ratio * np.hypot(case.bus[:, Bus.Pd], case.bus[:, Bus.Qd])
+        for device in self.sub_resources.values():
+            if isinstance(device, CompiledResource):
+                bus_mva[case.bus_rows(device.bus_id)] += device._largest_mva()
+        per_bus_mw, per_line_mw = 1 / (bus_mva.max() or 1), 1 / (bus_mva.sum() or 1)
+        buses = list(enumerate(case.bus_ids))
+        ends = case.branch[:, [Branch.from_bus, Branch.to_bus]].astype(int).tolist()
+        closed = np.flatnonzero(case.branch[:, Branch.status]).tolist()
+        lines = [(line, "{}_{}".format(*ends[line])) for line in closed]
+        return [
+            Field(f"{stem}_{label}", source, scale, offset, position=position)
+            for stem, source, scale, offset, places in (
+                ("voltage", "vm_pu", 10.0, -10.0, buses),
+                ("line_p", "p_from_mw", per_line_mw, 0.0, lines),
+                ("line_q", "q_from_mvar", per_line_mw, 0.0, lines),
+                ("bus_p", "bus_p_mw", per_bus_mw, 0.0, buses),
+                ("bus_q", "bus_q_mvar", per_bus_mw, 0.0, buses),
+            )
+            for position, label in places
+        ]

@@ -1,0 +1,158 @@
+"""Runs resources that are written in Python, or that override a built-in one, within a step."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from powerzoo._arrays import as_action
+from powerzoo._validate import number
+from powerzoo.envs.base import BaseEnv, overrides
+from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.resource.base import ResourceEnv
+from powerzoo.envs.resource.compiled import CompiledResource
+
+if TYPE_CHECKING:
+    from powerzoo.envs.grid import GridEnv
+
+_UNBOUNDED = float(np.finfo(np.float32).max)
+_FROM_STATUS = ("operating_cost", "stored_gain_mwh")  # what priced rewards read
+
+
+def declare(model: Model, name: str, resource: ResourceEnv) -> list[Field]:
+    """Give the resource its columns, and return its observation fields."""
+    model.hosted[name] = copy.deepcopy(resource.action_space)
+    for quantity in ("p_mw", "q_mvar", "cost", *_FROM_STATUS):
+        if f"{name}/{quantity}" not in model.spans:
+            model.add(f"{name}/{quantity}")
+    bounds = _observation_bounds(resource)
+    model.add(f"{name}/obs", len(bounds))
+    return [
+        Field(f"{name}/{key}", f"{name}/obs", low=low, high=high, position=position)
+        for position, (key, low, high) in enumerate(bounds)
+    ]
+
+
+def checked_hosted_action(resource: ResourceEnv, action: Any) -> Any:
+    """An array is checked against a Box and clipped. Anything else is the resource's business."""
+    name, space = f"action of {resource.resource_id}", resource.action_space
+    if action is None:
+        return None
+    if isinstance(action, Mapping) or not isinstance(space, spaces.Box) or space.shape == (0,):
+        values = action.values() if isinstance(action, Mapping) else [action]
+        if any(np.any(value != value) for value in values):
+            raise ValueError(f"{name} has NaN")
+        return action
+    return np.clip(as_action(action, space.shape, name), space.low, space.high)
+
+
+def reset_hosted(grid: GridEnv, options: Mapping[str, Any]) -> None:
+    simulator, env, _ = grid._place()
+    episode_seed = int(simulator.table.item(env, simulator.model["episode_seed"]))
+    grid._hosted_costs = {}
+    for position, name in enumerate(simulator.model.hosted):
+        resource = grid.sub_resources[name]
+        resource.reset(seed=episode_seed + position, options=dict(options) or None)
+        _set_clock(resource, 0)
+        _record(grid, name, {})
+
+
+def step_hosted(grid: GridEnv, actions: Mapping[str, Any]) -> None:
+    time_step = grid.time_step
+    grid._hosted_costs = {}
+    for name in grid.model.hosted:
+        resource = grid.sub_resources[name]
+        resource.step(actions.get(name))
+        _set_clock(resource, time_step + 1)
+        status = resource.status()
+        if overrides(resource, BaseEnv, ["cost"]):
+            status = {**status, "cost_custom": resource.cost(resource.obs(), status)}
+        _record(grid, name, status)
+
+
+def observe_hosted(grid: GridEnv, given: Mapping[str, Any]) -> None:
+    simulator, env, _ = grid._place()
+    for name in simulator.model.hosted:
+        span = simulator.model.spans[f"{name}/obs"]
+        if span.start < span.stop:
+            values = list(_flat(grid.sub_resources[name].obs()).values())
+            simulator.table[env, span] = as_action(
+                values, (span.stop - span.start,), f"{name}.obs()"
+            )
+
+
+def _record(grid: GridEnv, name: str, status: Mapping[str, Any]) -> None:
+    simulator, env, _ = grid._place()
+    model, row, resource = simulator.model, simulator.table[env], grid.sub_resources[name]
+    costs = {
+        f"{name}/{key}": number(_plain(value), f"{key} of {name}", 0)
+        for key, value in status.items()
+        if key.startswith("cost_")
+    }
+    grid._hosted_costs |= costs
+    row[model[f"{name}/cost"]] = math.fsum(costs.values())
+    row[model[f"{name}/p_mw"]] = number(_plain(resource.current_p_mw), f"{name}.current_p_mw")
+    row[model[f"{name}/q_mvar"]] = number(_plain(resource.current_q_mvar), f"{name}.current_q_mvar")
+    for key in _FROM_STATUS:
+        if key in status or not isinstance(resource, CompiledResource):
+            row[model[f"{name}/{key}"]] = number(_plain(status.get(key, 0.0)), f"{key} of {name}")
+
+
+def _plain(value: Any) -> Any:
+    """Arithmetic on a one-number action gives a one-number array, and a comparison a bool."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    return float(value) if isinstance(value, bool) else value
+
+
+def _set_clock(resource: ResourceEnv, time_step: int) -> None:
+    if not isinstance(resource, CompiledResource):  # those read the grid's clock
+        resource.time_step = time_step
+
+
+def _flat(observation: Any) -> dict[str, Any]:
+    if not isinstance(observation, Mapping):
+        return {f"obs_{k}": value for k, value in enumerate(np.ravel(observation))}
+    flat = {}
+    for key, value in observation.items():
+        if isinstance(value, float) or np.size(value) == 1:
+            flat[key] = _plain(value)
+        else:
+            flat |= {f"{key}_{k}": item for k, item in enumerate(np.ravel(value))}
+    return flat
+
+
+def _observation_bounds(resource: ResourceEnv) -> list[tuple[str, float, float]]:
+    """The keys of ``obs()``, found on a copy, with the bounds that the resource declares."""
+    if not overrides(resource, ResourceEnv, ["obs"]):
+        return []
+    grid: Any = resource.parent
+    # The grid is still being built, so the copy gets a twin of it that has no resources.
+    bare_grid = copy.copy(grid)
+    vars(bare_grid).update(sub_resources={}, _owner=None, _simulator=None)
+    bare_grid.reset(seed=0)
+    probe = copy.deepcopy(resource, {id(grid): bare_grid})
+    if isinstance(probe, CompiledResource):
+        probe._move(None, probe.bus_id, None)
+    probe.reset(seed=0, options=None)
+    keys = list(_flat(probe.obs()))
+
+    space = getattr(resource, "observation_space", None)
+    declared: dict[str, Any] = {}
+    if isinstance(space, spaces.Box) and space.low.size == len(keys):
+        declared = dict(zip(keys, zip(space.low.flat, space.high.flat, strict=True), strict=True))
+    elif isinstance(space, spaces.Box):
+        raise ValueError(
+            f"{resource.resource_id}.obs() gives {len(keys)} numbers, "
+            f"but its observation_space has {space.low.size}"
+        )
+    elif isinstance(space, spaces.Dict):
+        boxes = {key: box for key, box in space.items() if isinstance(box, spaces.Box)}
+        declared = {key: (box.low.min(), box.high.max()) for key, box in boxes.items()}
+    bounds = [declared.get(key, (-_UNBOUNDED, _UNBOUNDED)) for key in keys]
+    return [(key, float(low), float(high)) for key, (low, high) in zip(keys, bounds, strict=True)]

@@ -1,0 +1,71 @@
+"""The rewards that a scenario can ask for by name. Each is a rate an hour, times the step."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from powerzoo._reward import Reward
+from powerzoo.envs.engine.model import Model
+
+
+class Term(NamedTuple):
+    """weight (left - centre) (right - centre), where left and right are columns."""
+
+    weight: float
+    left: int
+    right: int
+    centre: float = 0.0
+
+
+Terms = Callable[[Model, Sequence[str]], list[Term]]
+
+
+def _nothing(model: Model, devices: Sequence[str]) -> list[Term]:
+    return []
+
+
+class NamedReward(NamedTuple):
+    each_step: Terms
+    settlement: Terms = _nothing
+
+    @property
+    def settles(self) -> bool:
+        return self.settlement is not _nothing
+
+
+def _lost_energy(model: Model, devices: Sequence[str]) -> list[Term]:
+    return [Term(-model.step_hours, model["p_loss_mw"], model["one"])]
+
+
+def _voltage_deviation(model: Model, devices: Sequence[str]) -> list[Term]:
+    return [Term(-model.step_hours, bus, bus, centre=1.0) for bus in model.columns("vm_pu")]
+
+
+def _sales(model: Model, devices: Sequence[str]) -> list[Term]:
+    sales = [Term(model.step_hours, model["price"], p) for p in _own(model, devices, "p_mw")]
+    return sales + [Term(-1, cost, model["one"]) for cost in _own(model, devices, "operating_cost")]
+
+
+def _stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
+    gains = _own(model, devices, "stored_gain_mwh")
+    return [Term(1, model["price_day_mean"], gain) for gain in gains]
+
+
+def _own(model: Model, devices: Sequence[str], name: str) -> list[int]:
+    return [model[f"{device}/{name}"] for device in devices if f"{device}/{name}" in model.spans]
+
+
+REWARDS = {
+    "zero": NamedReward(_nothing),
+    "safety_only": NamedReward(_nothing),
+    "network_loss": NamedReward(_lost_energy),
+    "voltage_control": NamedReward(_voltage_deviation),
+    "battery_arbitrage": NamedReward(_sales, _stored_value),
+}
+
+
+def reward_stage(model: Model, name: str, scale: float, devices: Sequence[str], out: int) -> Reward:
+    each_step, settlement = (
+        [term._replace(weight=scale * term.weight) for term in terms(model, devices)]
+        for terms in REWARDS[name]
+    )
+    return Reward(each_step, settlement, converged=model["converged"], out=out)

@@ -1,0 +1,212 @@
+"""Many envs as one Gymnasium ``VectorEnv``, advanced together by the kernels."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from powerzoo._arrays import as_action
+from powerzoo._threads import thread_count
+from powerzoo._types import Floats, Indices, Info, Observation
+from powerzoo._validate import choice, integer
+from powerzoo.envs.engine.interface import Interface
+from powerzoo.envs.engine.simulator import MAX_ENVS, Simulator, checked_seed
+from powerzoo.envs.grid import GridEnv
+
+Mask = NDArray[np.bool_]
+
+_OUTCOME_ROWS = 3  # of a report: reward, terminated and truncated
+
+
+class BatchEnv(VectorEnv[Any, Any, Any]):
+    """``num_envs`` copies of a grid behind one interface.
+
+    Env ``i`` of a batch seeded ``s`` replays the single env seeded ``s + i``, bit for bit and
+    whatever ``threads`` is. Reset options are ``day_id`` (one, or one for each env),
+    ``randomize_soc`` and ``reset_mask``.
+
+    Attributes:
+        grid: the env that the batch was made from. It is not one of the batch.
+    """
+
+    def __init__(
+        self,
+        grid: GridEnv,
+        interface: Interface,
+        num_envs: int,
+        threads: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    ) -> None:
+        self.num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
+        self.autoreset_mode = as_autoreset_mode(autoreset_mode)
+        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
+        self.grid = grid
+        self.interface = interface
+        self.single_observation_space = interface.observation_space()
+        self.single_action_space = interface.action_space()
+        threads = thread_count(threads, self.num_envs * grid.case.n_bus)
+        self._simulator = simulator = Simulator(interface.model, self.num_envs, threads)
+        if interface.model.runs_python:
+            for env in range(self.num_envs):
+                simulator.views.append(copy.deepcopy(grid, {id(grid._simulator): simulator}))
+                simulator.views[env]._env = env
+        for name in interface.model.tunables:
+            column = interface.model[name]
+            simulator.table[:, column] = grid._place()[0].table[0, column]
+        self._has_reset = False
+        self._ended: Mask | None = None  # None while every env is running
+
+    # Batched spaces take more memory than the state does, and most programs never ask for them.
+    @cached_property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @cached_property
+    def action_space(self) -> Any:  # type: ignore[override]
+        return batch_space(self.single_action_space, self.num_envs)
+
+    def get_observation_fields(self) -> tuple[str, ...]:
+        width = self.interface.observation_shape[-1]
+        return tuple(field.name for field in self.interface.observed[:width])
+
+    def get_attr(self, name: str) -> Floats:
+        """Each env's value of a tunable: ``"load_scale"``, ``"battery_0/eta_charge"`` and so on."""
+        model = self._simulator.model
+        return self._simulator.table[:, model[choice(name, "tunable", model.tunables)]].copy()
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set a tunable to one value, or to one for each env."""
+        model = self._simulator.model
+        name = choice(name, "tunable", model.tunables)
+        if np.shape(values) not in ((), (self.num_envs,)):
+            raise ValueError(f"{name} has shape {np.shape(values)}: give one value, or one per env")
+        checked = [model.tunables[name](value, name) for value in np.ravel(values).tolist()]
+        self._simulator.table[:, model[name]] = checked
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, Info]:
+        simulator = self._simulator
+        own_options = {
+            key: value for key, value in dict(options or {}).items() if key != "reset_mask"
+        }
+        requests = simulator.checked_options(own_options)
+        mask = self._checked_mask(options.get("reset_mask") if options else None)
+        envs = np.flatnonzero(mask)
+        self._seed(seed, envs)
+        simulator.request(requests, envs)
+
+        observations, report = self._new_outputs()
+        self._run("reset", observations, report, envs, given=[own_options] * self.num_envs)
+        if not mask.all():
+            self._run("look", observations, report, np.flatnonzero(~mask))
+        self._has_reset = True
+        self._note_endings(report)
+        return observations, self._info(report, None if mask.all() else mask)
+
+    def step(self, actions: Any) -> tuple[Observation, Floats, Mask, Mask, Info]:
+        ended = self._ended
+        if not self._has_reset:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        if ended is not None and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise gym.error.ResetNeeded(
+                f"env {ended.argmax()} has ended: call reset(options={{'reset_mask': ...}})"
+            )
+        actions = as_action(actions, (self.num_envs, *self.interface.action_shape), "actions")
+        given = self.interface.hosted_actions(actions)
+        observations, report = self._new_outputs()
+        if ended is None:
+            self._run("step", observations, report, None, actions, given)
+        else:
+            self._run("step", observations, report, np.flatnonzero(~ended), actions, given)
+            self._run("reset", observations, report, np.flatnonzero(ended))
+        # A copy, so that keeping the rewards does not keep the whole report alive.
+        rewards = report[0].copy()
+        terminations, truncations = self._note_endings(report)
+
+        final: Info = {}
+        if self._ended is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            final = self._final_info(observations, report, self._ended)
+            self._run("reset", observations, report, np.flatnonzero(self._ended))
+            self._ended = None
+        info = self._info(report)
+        info.update(final)
+        return observations, rewards, terminations, truncations, info
+
+    def _new_outputs(self) -> tuple[Observation, Floats]:
+        n_rows = _OUTCOME_ROWS + len(self.interface.model.info.report_columns)
+        observations = np.empty((self.num_envs, *self.interface.observation_shape), np.float32)
+        return observations, np.empty((n_rows, self.num_envs))
+
+    def _run(
+        self,
+        phase: str,
+        observations: Observation,
+        report: Floats,
+        envs: Indices | None,
+        actions: Floats | None = None,
+        given: Sequence[dict[str, Any]] | None = None,
+    ) -> None:
+        program = self.interface.batch_programs[phase]
+        self._simulator.run(program, actions, observations, report, envs, given)
+
+    def _note_endings(self, report: Floats) -> Mask:
+        endings = report[1:_OUTCOME_ROWS].astype(bool)
+        self._ended = endings.any(axis=0) if np.count_nonzero(endings) else None
+        return endings
+
+    def _info(self, report: Floats, present: Mask | None = None) -> Info:
+        info = self.interface.model.info.of_batch(report[_OUTCOME_ROWS:], present)
+        for env, view in enumerate(self._simulator.views):
+            if present is None or present[env]:
+                self._add_info(info, view._hosted_costs, env)
+        return info
+
+    def _final_info(self, observations: Observation, report: Floats, ended: Mask) -> Info:
+        final_obs = np.full(self.num_envs, None, object)
+        final_obs[ended] = np.fromiter(observations[ended], object)
+        return {
+            "final_obs": final_obs,
+            "_final_obs": ended.copy(),
+            "final_info": self._info(report, ended),
+            "_final_info": ended.copy(),
+        }
+
+    def _checked_mask(self, mask: Any) -> Mask:
+        if mask is None:
+            return np.ones(self.num_envs, bool)
+        checked: Mask = np.asarray(mask)
+        if checked.dtype != bool or checked.shape != (self.num_envs,) or not checked.any():
+            raise ValueError(f"reset_mask must be {self.num_envs} bools, at least one of them true")
+        if not (self._has_reset or checked.all()):
+            raise gym.error.ResetNeeded("reset every env once before using reset_mask")
+        return checked
+
+    def _seed(self, seed: Any, envs: Indices) -> None:
+        if not isinstance(seed, list | tuple) and np.ndim(seed) == 0:
+            if (first := checked_seed(seed)) is not None:
+                super().reset(seed=first)
+                self._simulator.seed(first, envs)
+            return
+        if len(seed) != self.num_envs:
+            raise ValueError(f"seed has {len(seed)} entries for {self.num_envs} envs")
+        seeds = [checked_seed(own) for own in seed]
+        for env in envs.tolist():
+            if (own := seeds[env]) is not None:
+                self._simulator.seed(own - env, np.array([env]))
+
+
+def as_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    spellings = {text: known for known in AutoresetMode for text in (known.name, known.value)}
+    return spellings[choice(mode, "autoreset_mode", spellings)]

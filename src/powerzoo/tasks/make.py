@@ -1,0 +1,92 @@
+"""Builds a task's envs."""
+
+import copy
+import secrets
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+
+from powerzoo._validate import choice, integer, refuse
+from powerzoo.envs.config import keywords
+from powerzoo.envs.engine.simulator import MAX_ENVS
+from powerzoo.envs.flatten import FlattenWrapper
+from powerzoo.envs.vector import BatchEnv, as_autoreset_mode
+from powerzoo.tasks.base import ScenarioTask, Task
+from powerzoo.tasks.registry import get_task_class
+
+FRAMEWORKS = ("auto", "gymnasium", "pettingzoo", "rllib")
+
+
+def make_task(name: str | Mapping[str, Any], split: str | None = "train", **kwargs: Any) -> Task:
+    """A registered task, or one that runs the scenario config given in place of a name."""
+    task_class = ScenarioTask if isinstance(name, Mapping) else get_task_class(name)
+    known = keywords(task_class)
+    for key in kwargs:
+        if key not in known:
+            try:
+                hint = f"write it as {choice(key, 'keyword', known)!r}"
+            except ValueError as error:
+                hint = str(error)
+            raise TypeError(f"{task_class.name or task_class.__name__} does not take {key}: {hint}")
+    if isinstance(name, Mapping):
+        return ScenarioTask(name, split=split, **kwargs)
+    return task_class(split=split, **kwargs)
+
+
+def make_task_env(
+    name: str | Mapping[str, Any],
+    split: str | None = "train",
+    framework: str = "auto",
+    *,
+    render_mode: None = None,
+    **kwargs: Any,
+) -> Any:
+    """The env of a task on one split of the data: ``"train"``, ``"val"`` or ``"test"``.
+
+    >>> env = make_task_env("battery_arbitrage", split="test")
+    >>> observation, info = env.reset(seed=0)
+    >>> observation, reward, terminated, truncated, info = env.step([0.5])
+    >>> info["is_safe"]
+    True
+    """
+    framework = choice(framework, "framework", FRAMEWORKS)
+    refuse(render_mode, "render_mode", "power tasks do not render")
+    if framework == "rllib" and find_spec("ray") is None:
+        raise ImportError("framework='rllib' needs Ray: pip install 'ray[rllib]'")
+    task = make_task(name, split, **kwargs)
+    if framework == "pettingzoo":
+        raise ValueError("framework='pettingzoo' is for multi-agent tasks; this has one agent")
+    return task.create_env()
+
+
+def make_task_vec(
+    name: str | Mapping[str, Any],
+    num_envs: int,
+    split: str | None = "train",
+    *,
+    threads: int | None = None,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    **kwargs: Any,
+) -> VectorEnv[Any, Any, Any]:
+    """``num_envs`` envs of a task as one Gymnasium ``VectorEnv`` that the kernels step together.
+
+    ``threads=None`` uses the available cores when the batch is large enough to gain. A task that
+    adds wrappers of its own, or overrides ``step``, ``reset`` or ``obs``, gets a ``SyncVectorEnv``
+    so that they are called.
+    """
+    num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
+    env = make_task_env(name, split, "gymnasium", **kwargs)
+    if type(env) is FlattenWrapper and env.is_direct:
+        return BatchEnv(env.grid, env.interface, num_envs, threads, autoreset_mode)
+    refuse(threads != 1 and threads, "threads", "this task's envs are stepped one by one in Python")
+    return SyncVectorEnv(
+        [lambda: _unseeded_copy(env)] * num_envs, autoreset_mode=as_autoreset_mode(autoreset_mode)
+    )
+
+
+def _unseeded_copy(env: Any) -> Any:
+    twin = copy.deepcopy(env)
+    twin.get_wrapper_attr("grid").reseed(secrets.randbits(53))
+    return twin

@@ -1,0 +1,5 @@
+"""Generic adaptations of an env's API."""
+
+from powerzoo.envs.flatten import FlattenWrapper
+
+__all__ = ["FlattenWrapper"]
