@@ -6,11 +6,11 @@ Importing the package registers its Gymnasium IDs. Everything else loads on firs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from powerzoo._gym_ids import BUILTIN_TASKS, register_gym_id
+from powerzoo._gym_ids import BUILTIN_TASKS, PRESETS, register_gym_id
 
 if TYPE_CHECKING:
     from powerzoo.case import load_case
-    from powerzoo.envs import BatteryEnv, DistGridEnv, PowerEnv
+    from powerzoo.envs import BatteryEnv, DistGridEnv, PowerEnv, SolarEnv, VehicleEnv, WindEnv
     from powerzoo.tasks import (
         list_public_tasks,
         list_tasks,
@@ -19,12 +19,25 @@ if TYPE_CHECKING:
         make_task_vec,
         register_task,
     )
+    from powerzoo.wrappers import (
+        GymnasiumWrapper,
+        MARLWrapper,
+        NormalizationWrapper,
+        TaskPettingZooWrapper,
+    )
 
 __version__ = "0.3.0"
 __all__ = [
     "BatteryEnv",
     "DistGridEnv",
+    "GymnasiumWrapper",
+    "MARLWrapper",
+    "NormalizationWrapper",
     "PowerEnv",
+    "SolarEnv",
+    "TaskPettingZooWrapper",
+    "VehicleEnv",
+    "WindEnv",
     "list_public_tasks",
     "list_tasks",
     "load_case",
@@ -52,5 +65,5 @@ def __dir__() -> list[str]:
     return [*__all__, *_SUBPACKAGES]
 
 
-for _task_name in BUILTIN_TASKS:
-    register_gym_id(_task_name)
+for _name in (*BUILTIN_TASKS, *PRESETS):
+    register_gym_id(_name)

@@ -1,21 +1,46 @@
 """The built-in tasks by name, so that their Gymnasium IDs exist before any of them is imported."""
 
+from typing import Any
+
 import gymnasium as gym
 
 BUILTIN_TASKS = {
     "battery_arbitrage": "powerzoo.tasks.battery_arbitrage:BatteryArbitrageTask",
+    "dso": "powerzoo.tasks.dso_task:DSOTask",
+    "marl_der_arbitrage": "powerzoo.tasks.der_arbitrage:DERArbitrageTask",
+    "marl_ders_benchmark": "powerzoo.tasks.ders_benchmark:DERsBenchmarkTask",
+    "marl_ev_v2g": "powerzoo.tasks.ev_v2g:EVTask",
 }
 
 
-def register_gym_id(task_name: str) -> None:
-    """Make ``PowerZoo/<task_name>-v0`` known to ``gym.make`` and ``gym.make_vec``."""
-    env_id = f"PowerZoo/{task_name}-v0"
+def _feeder_with_batteries(difficulty: str) -> dict[str, Any]:
+    battery = {"type": "battery", "capacity_mwh": 2, "power_mw": 0.5, "enable_q_control": True}
+    return {
+        "grid": {"type": "distribution", "difficulty": difficulty},
+        "resources": [{**battery, "bus_id": bus_id} for bus_id in (18, 33)],
+        "reward": {"type": "network_cost"},
+    }
+
+
+# The IDs that are not named after a task, with the arguments of make_task_env.
+PRESETS: dict[str, dict[str, Any]] = {
+    **{f"DistGrid-{d}": {"name": _feeder_with_batteries(d)} for d in ("easy", "medium", "hard")},
+    "MARL-DER": {"name": "marl_der_arbitrage"},
+    "MARL-DER-7d": {"name": "marl_der_arbitrage", "max_steps": 336},
+    "MARL-EV": {"name": "marl_ev_v2g"},
+    "MARL-EV-1d": {"name": "marl_ev_v2g", "max_steps": 24},
+}
+
+
+def register_gym_id(name: str) -> None:
+    """Make ``PowerZoo/<name>-v0``, a task or a preset, known to ``gym.make`` and ``make_vec``."""
+    env_id = f"PowerZoo/{name}-v0"
     if env_id not in gym.registry:
         gym.register(
             env_id,
-            entry_point="powerzoo.tasks:make_task_env",
+            entry_point="powerzoo.tasks.make:make_gymnasium_env",
             vector_entry_point="powerzoo.tasks:make_task_vec",
-            kwargs={"name": task_name},
+            kwargs=PRESETS.get(name, {"name": name}),
             # The envs make these checks themselves, without the cost of two more wrappers.
             order_enforce=False,
             disable_env_checker=True,

@@ -1,13 +1,9 @@
 """The stages that bring actions into the state table, and take observations and info out."""
 
-cimport numpy as cnp
-
 from powerzoo._simd cimport FloatOut, In, clip, dispatched, inlined
 from powerzoo._stage cimport Stage, Tile
 
 import numpy as np
-
-cnp.import_array()
 
 
 cdef class Act(Stage):
@@ -101,45 +97,3 @@ cdef class Report(Stage):
             out, column = tile.report + index * tile.n_envs, self.columns[index]
             for lane in range(tile.size):
                 out[tile.envs[lane]] = tile.rows[lane][column]
-
-
-cdef class RowReader(Stage):
-    """Builds a dict from one env's row. Each argument but ``constants`` maps keys to columns."""
-
-    cdef dict template
-    cdef tuple keys, vectors
-    cdef const Py_ssize_t[::1] columns
-    cdef Py_ssize_t n_floats, n_flags
-
-    def __cinit__(self, dict floats, dict flags, dict counts, dict vectors, dict constants):
-        self.keys = (*floats, *flags, *counts)
-        self.columns = self.claim_all([*floats.values(), *flags.values(), *counts.values()])
-        self.n_floats, self.n_flags = len(floats), len(flags)
-        self.vectors = tuple([(key, self.claim_all(columns)) for key, columns in vectors.items()])
-        # Copying a dict that has all its keys is faster than growing one.
-        self.template = dict.fromkeys([*self.keys, *vectors]) | constants
-
-    def read(self, cnp.ndarray table not None, Py_ssize_t env):
-        if not (
-            cnp.PyArray_TYPE(table) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(table)
-            and table.ndim == 2 and 0 <= env < table.shape[0] and table.shape[1] >= self.row_width
-        ):
-            raise ValueError(f"the state table has no row {env} of {self.row_width} columns")
-        cdef const double* row = <const double*>cnp.PyArray_DATA(table) + env * table.shape[1]
-        cdef dict values = self.template.copy()
-        cdef Py_ssize_t index
-        cdef cnp.ndarray columns, vector
-        cdef double value
-        for index in range(self.columns.shape[0]):
-            value = row[self.columns[index]]
-            if index < self.n_floats:
-                values[self.keys[index]] = value
-            elif index < self.n_floats + self.n_flags:
-                values[self.keys[index]] = value != 0
-            else:
-                values[self.keys[index]] = <long long>value
-        for key, columns in self.vectors:
-            values[key] = vector = cnp.PyArray_EMPTY(1, columns.shape, cnp.NPY_DOUBLE, 0)
-            for index in range(columns.shape[0]):
-                (<double*>vector.data)[index] = row[(<Py_ssize_t*>columns.data)[index]]
-        return values

@@ -1,9 +1,9 @@
 from numpy.typing import ArrayLike
 
-from powerzoo._stage import Stage
+from powerzoo._fleet import Fleet
 
 RATING_FIELDS: tuple[str, ...]
 CELL_FIELDS: tuple[str, ...]
 
-class Batteries(Stage):
+class Batteries(Fleet):
     def __init__(self, ratings: ArrayLike, columns: ArrayLike, step_hours: float) -> None: ...

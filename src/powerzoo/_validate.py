@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,17 @@ def choices(values: Any, name: str, options: Iterable[str]) -> tuple[str, ...]:
     if len(set(chosen)) < len(chosen):
         raise ValueError(f"a {name} is named twice in {reprlib.repr(values)}")
     return tuple(chosen)
+
+
+def section(values: Any, name: str, keys: Iterable[str]) -> dict[str, Any]:
+    """A section's entries under their proper spelling. An unknown key is an error."""
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"{name} must be a mapping, got {type(values).__name__}")
+    known = list(keys)
+    entries = {choice(key, f"key of {name}", known): values[key] for key in values or ()}
+    if len(entries) != len(values or ()):
+        raise ValueError(f"{name} gives a key twice: {', '.join(values or ())}")
+    return entries
 
 
 def step_minutes(value: Any, name: str = "delta_t_minutes") -> int:

@@ -3,6 +3,17 @@
 from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.grid import DistGridEnv, GridEnv
 from powerzoo.envs.power_env import PowerEnv
-from powerzoo.envs.resource import BatteryEnv, ResourceEnv
+from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
 
-__all__ = ["BaseEnv", "BatteryEnv", "DistGridEnv", "GridEnv", "PowerEnv", "ResourceEnv"]
+__all__ = [
+    "BaseEnv",
+    "BatteryEnv",
+    "DistGridEnv",
+    "FlexLoad",
+    "GridEnv",
+    "PowerEnv",
+    "ResourceEnv",
+    "SolarEnv",
+    "VehicleEnv",
+    "WindEnv",
+]

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from powerzoo._cost import TOTAL_FIELDS, CostTotals
+from powerzoo._derived import Sum
 from powerzoo._series import SeriesRow
 from powerzoo._validate import choice, natural_order
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
-from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.engine.info import InfoLayout
+from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource
 from powerzoo.envs.rewards import REWARDS, reward_stage
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
-
-CONSTRAINTS = ("voltage_violation", "thermal_overload", "resource", "pf_failure")
 
 
 def assemble(grid: GridEnv) -> Model:
@@ -53,6 +54,8 @@ def assemble(grid: GridEnv) -> Model:
     model.add("delta_t_minutes", initial=grid.delta_t_minutes)
     counts = ("episode_step", "episode_day", "step_within_day", "start_day_id", "delta_t_minutes")
     model.info.counts |= {name: model[name] for name in counts}
+    if objective.team is not None:
+        objective.team(model, grid)
     return model
 
 
@@ -67,45 +70,58 @@ def _add_series(model: Model, grid: GridEnv) -> None:
         model.add_stage(SeriesRow(price, price, scale=model["price_scale"], out=out))
 
 
-def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], list[int]]:
-    """Returns the devices' observation fields and the columns of their costs."""
+def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], dict[str, list[int]]]:
+    """Returns the devices' observation fields, and the columns of their costs by kind."""
     fields: list[Field] = []
-    costs: list[int] = []
+    costs: dict[str, list[int]] = defaultdict(list)
     fleets: dict[type[CompiledResource], dict[int, CompiledResource]] = {}
     for name, device in grid.sub_resources.items():
-        prefix = f"{name}/"
-        if isinstance(device, CompiledResource):
-            column = device._declare(model, prefix)
-            if device._is_stock():
-                fleets.setdefault(device._stock_class(), {})[column] = device
-                model.actions[name] = device._in_model(device._commands(), prefix)
-                fields += device._in_model(device._observation_fields(), prefix)
-                own = {
-                    prefix + k: model[prefix + k] for k in device.STATUS if k.startswith("cost_")
-                }
-                model.info.floats |= own
-                costs += own.values()
-                continue
-        fields += hosting.declare(model, name, device)
-        costs.append(model[f"{prefix}cost"])
+        prefix, info = f"{name}/", InfoLayout()
+        column = device._declare(model, prefix) if isinstance(device, CompiledResource) else 0
+        if isinstance(device, CompiledResource) and device._is_stock():
+            fleets.setdefault(device._stock_class(), {})[column] = device
+            model.actions[name] = device._in_model(device._commands(), prefix)
+            own = device._in_model(device._observation_fields(), prefix)
+            for key in device.STATUS:
+                (info.flags if key in device.FLAGS else info.floats)[key] = model[prefix + key]
+                if key.startswith("cost_"):
+                    model.info.floats[prefix + key] = model[prefix + key]
+                    costs[key.removeprefix("cost_")].append(model[prefix + key])
+        else:
+            own = hosting.declare(model, name, device)
+            costs["other_resource"].append(model[f"{prefix}cost"])
+        fields += own
+        info.floats |= {f"current_{key}": model[prefix + key] for key in ("p_mw", "q_mvar")}
+        observed = {field.name.removeprefix(prefix): field for field in own}
+        model.actors[name] = Actor(device._id_stem(), device.bus_id, observed, info)
     if model.hosted:  # first, so that if one of them raises, no kernel has moved yet
         model.reset_stages.append(hosting.reset_hosted)
         model.step_stages.append(hosting.step_hosted)
     for kind, fleet in fleets.items():
         model.add_stage(kind._kernel(list(fleet.values()), list(fleet), model.step_hours))
-    return fields, costs
+    return fields, dict(costs)
 
 
-def _add_costs(model: Model, grid: GridEnv, device_costs: list[int]) -> None:
+def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) -> None:
     has_own_cost = hooks.has_hook(grid, "cost")
-    names = (*CONSTRAINTS, "custom") if has_own_cost else CONSTRAINTS
-    weights = grid._objective.constraint_weights or dict.fromkeys(names, 1.0)
-    selected = tuple(choice(name, "constraint", names) for name in weights)
+    chosen = grid._objective.constraint_weights
+    # Choosing one kind of the devices' costs lists every kind, in place of their sum.
+    is_itemised = any(name.casefold() in device_costs for name in chosen or ())
+    names = (
+        *grid.network_costs,
+        *(device_costs if is_itemised else ["resource"]),
+        "pf_failure",
+        *(["custom"] if has_own_cost else []),
+    )
+    weights = chosen or dict.fromkeys(names, 1.0)
+    selected = tuple(choice(name, "constraint", [*names, *device_costs]) for name in weights)
+    for kind in device_costs if is_itemised else ():
+        model.add_stage(Sum(device_costs[kind], model.add(f"cost_{kind}")))
     out = model.add_record(TOTAL_FIELDS)
     model.add("cost_custom")
     columns = {name: model[f"cost_{name}"] for name in names}
     totals = CostTotals(
-        device_costs=device_costs,
+        device_costs=[column for kind in device_costs.values() for column in kind],
         constraints=list(columns.values()),
         selected=[columns[name] for name in selected],
         weights=list(weights.values()),
@@ -119,7 +135,8 @@ def _add_costs(model: Model, grid: GridEnv, device_costs: list[int]) -> None:
 
     info = model.info
     info.floats |= {f"cost_{name}": column for name, column in columns.items()}
-    info.floats |= {name: model[name] for name in ("cost_sum", "selected_cost_sum", "cost")}
+    sums = ("cost_resource", "cost_sum", "selected_cost_sum", "cost")
+    info.floats |= {name: model[name] for name in sums}
     info.flags["is_safe"] = model["is_safe"]
     info.vectors["constraint_costs"] = list(columns.values())
     info.vectors["selected_constraint_costs"] = [columns[name] for name in selected]
@@ -130,5 +147,5 @@ def _add_reward(model: Model, grid: GridEnv) -> None:
     objective, devices = grid._objective, list(grid.sub_resources)
     out = model.add("reward")
     model.add_stage(reward_stage(model, objective.reward, objective.reward_scale, devices, out))
-    if hooks.has_hook(grid, "reward") or getattr(grid._owner, "reward_fn", None):
+    if hooks.has_own_reward(grid):
         model.step_stages.append(hooks.apply_own_reward)

@@ -1,14 +1,14 @@
 """Reads a scenario, given as a dict or as YAML, into a grid with its resources and objective."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from powerzoo._validate import choice, integer, number, positive, step_minutes
+from powerzoo._validate import choice, integer, number, positive, section, step_minutes
 from powerzoo.envs.grid import DistGridEnv, GridEnv
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import BatteryEnv, ResourceEnv
+from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
 from powerzoo.envs.rewards import REWARDS
 
 SECTIONS = (
@@ -22,19 +22,10 @@ SECTIONS = (
     "observation",
 )
 GRID_TYPES: dict[str, type[GridEnv]] = {"distribution": DistGridEnv}
-RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {"battery": BatteryEnv}
+RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {
+    kind.resource_type: kind for kind in (BatteryEnv, VehicleEnv, SolarEnv, WindEnv, FlexLoad)
+}
 MAX_LOOKAHEAD = 10_000
-
-
-def section(values: Any, name: str, keys: Iterable[str]) -> dict[str, Any]:
-    """A section's entries under their proper spelling. An unknown key is an error."""
-    if not isinstance(values, Mapping | None):
-        raise TypeError(f"{name} must be a mapping, got {type(values).__name__}")
-    known = list(keys)
-    entries = {choice(key, f"key of {name}", known): values[key] for key in values or ()}
-    if len(entries) != len(values or ()):
-        raise ValueError(f"{name} gives a key twice: {', '.join(values or ())}")
-    return entries
 
 
 def build_grid(config: Mapping[str, Any]) -> GridEnv:
@@ -106,8 +97,13 @@ def _typed(
     kind = next((entry[key] for key in entry or () if str(key).casefold() == "type"), default)
     if not (isinstance(kind, type) and issubclass(kind, base)):
         kind = types[choice(kind, f"type of {name}", types)]
-    settings = section(entry, name, ("type", *extra_keys, *keywords(kind)))
+    aliases = getattr(kind, "ALIASES", {})
+    settings = section(entry, name, ("type", *extra_keys, *keywords(kind), *aliases))
     settings.pop("type", None)
+    for alias in settings.keys() & aliases.keys():
+        if aliases[alias] in settings:
+            raise ValueError(f"{name} gives both {alias} and {aliases[alias]}, which are the same")
+        settings[aliases[alias]] = settings.pop(alias)
     return kind, settings
 
 

@@ -18,6 +18,10 @@ def has_hook(grid: GridEnv, name: str) -> bool:
     return any(overrides(env, BaseEnv, [name]) for env in _inner_to_outer(grid))
 
 
+def has_own_reward(grid: GridEnv) -> bool:
+    return has_hook(grid, "reward") or getattr(grid._owner, "reward_fn", None) is not None
+
+
 def solve_with_override(quantities: list[str], grid: GridEnv, given: Mapping[str, Any]) -> None:
     flow = grid.cal_pf()
     for name in quantities:
@@ -28,7 +32,7 @@ def solve_with_override(quantities: list[str], grid: GridEnv, given: Mapping[str
 
 def check_with_override(grid: GridEnv, given: Mapping[str, Any]) -> None:
     for key, value in grid.safety_check().items():
-        name = choice(key, "key of safety_check()", ("voltage_violation", "thermal_overload"))
+        name = choice(key, "key of safety_check()", grid.network_costs)
         _write(grid, f"cost_{name}", number(value, f"{name} from safety_check()", 0))
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from powerzoo._types import Info
 from powerzoo.envs.engine.copying import Shared
+from powerzoo.envs.engine.model import Model
 
 RewardFunction: TypeAlias = Callable[[dict[str, Any], Info], float]
 
@@ -17,3 +18,4 @@ class Objective(Shared):
     constraint_weights: Mapping[str, float] | None = None  # by default all, with weight 1
     price_hours: int = 0
     load_forecast_steps: int = 0
+    team: Callable[[Model, Any], None] | None = None  # given the grid, fills in model.agents

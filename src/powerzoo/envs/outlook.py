@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from powerzoo._series import Lookahead
+from powerzoo._types import Floats
 from powerzoo._validate import MINUTES_PER_DAY
+from powerzoo.data import Profiles
 from powerzoo.envs.engine.model import Field, Model
 
 if TYPE_CHECKING:
@@ -17,12 +20,35 @@ if TYPE_CHECKING:
 PROGRESS = Field("episode_progress", "episode_progress", low=0, high=1)
 
 
+class DayPrices(NamedTuple):
+    """Each step's day-ahead price, and how it compares with the rest of its day."""
+
+    price: Floats
+    day_mean: Floats
+    above_mean: Floats
+    third: Floats  # 1 in the day's dearest third, -1 in its cheapest, otherwise 0
+    usual_level: float
+    usual_spread: float
+
+
+@lru_cache(maxsize=8)
+def day_prices(data: Profiles, step_minutes: int) -> DayPrices:
+    price = data.series("price", step_minutes)[:, 0]
+    per_day = MINUTES_PER_DAY // step_minutes
+    day_of_step = np.arange(len(price)) // per_day
+    day_mean = (np.bincount(day_of_step, price) / np.bincount(day_of_step))[day_of_step]
+    by_day = np.pad(price, (0, -len(price) % per_day), "edge").reshape(-1, per_day)
+    cheap, dear = np.quantile(by_day, [1 / 3, 2 / 3], axis=1)[:, day_of_step]
+    level = float(np.abs(day_mean).mean() or 1)
+    spread = float(max(2 * (price - day_mean).std(), 0.01 * level))
+    third = 1.0 * (price > dear) - (price < cheap)
+    return DayPrices(price, day_mean, price - day_mean, third, level, spread)
+
+
 def add_price_outlook(model: Model, grid: GridEnv, hours: int) -> list[Field]:
     """The day's mean price, and hour by hour how far the price will lie above it."""
     minutes = grid.delta_t_minutes
-    price = grid.data.series("price", minutes)[:, 0]
-    day_of_step = np.arange(len(price)) // (MINUTES_PER_DAY // minutes)
-    day_mean = (np.bincount(day_of_step, price) / np.bincount(day_of_step))[day_of_step]
+    price, day_mean, _, _, usual_level, usual_spread = day_prices(grid.data, minutes)
     scale = model["price_scale"]
     model.add_stage(Lookahead(day_mean, [0], scale=scale, out=model.add("price_day_mean")))
     if not hours:
@@ -32,12 +58,10 @@ def add_price_outlook(model: Model, grid: GridEnv, hours: int) -> list[Field]:
     model.add_stage(
         Lookahead(price, offsets, scale=scale, out=out, relative_to=model["price_day_mean"])
     )
-    per_level = 1 / (np.abs(day_mean).mean() or 1)
-    per_spread = 1 / max(2 * (price - day_mean).std(), 0.01 / per_level)
     return [
-        Field("price_day_mean", "price_day_mean", per_level),
+        Field("price_day_mean", "price_day_mean", 1 / usual_level),
         *(
-            Field(f"price_t+{offset}", "price_ahead", per_spread, position=k)
+            Field(f"price_t+{offset}", "price_ahead", 1 / usual_spread, position=k)
             for k, offset in enumerate(offsets)
         ),
     ]

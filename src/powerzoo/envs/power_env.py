@@ -11,9 +11,9 @@ from typing import Any
 from gymnasium import spaces
 
 from powerzoo._types import Info
-from powerzoo._validate import choice
+from powerzoo._validate import choice, section
 from powerzoo.envs.base import BaseEnv
-from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_objective, section
+from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_objective
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.objective import RewardFunction

@@ -1,10 +1,14 @@
 """The rewards that a scenario can ask for by name. Each is a rate an hour, times the step."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from powerzoo._reward import Reward
 from powerzoo.envs.engine.model import Model
+
+# Where only losses are paid for, a stored MWh is worth the losses that delivering it would cause.
+MARGINAL_LOSS = 0.05
 
 
 class Term(NamedTuple):
@@ -40,14 +44,23 @@ def _voltage_deviation(model: Model, devices: Sequence[str]) -> list[Term]:
     return [Term(-model.step_hours, bus, bus, centre=1.0) for bus in model.columns("vm_pu")]
 
 
+def _operating_costs(model: Model, devices: Sequence[str]) -> list[Term]:
+    return [Term(-1, cost, model["one"]) for cost in _own(model, devices, "operating_cost")]
+
+
 def _sales(model: Model, devices: Sequence[str]) -> list[Term]:
     sales = [Term(model.step_hours, model["price"], p) for p in _own(model, devices, "p_mw")]
-    return sales + [Term(-1, cost, model["one"]) for cost in _own(model, devices, "operating_cost")]
+    return sales + _operating_costs(model, devices)
 
 
-def _stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
+def _network_cost(model: Model, devices: Sequence[str]) -> list[Term]:
+    losses = Term(-model.step_hours, model["price"], model["p_loss_mw"])
+    return [losses, *_operating_costs(model, devices)]
+
+
+def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> list[Term]:
     gains = _own(model, devices, "stored_gain_mwh")
-    return [Term(1, model["price_day_mean"], gain) for gain in gains]
+    return [Term(share, model["price_day_mean"], gain) for gain in gains]
 
 
 def _own(model: Model, devices: Sequence[str], name: str) -> list[int]:
@@ -59,7 +72,9 @@ REWARDS = {
     "safety_only": NamedReward(_nothing),
     "network_loss": NamedReward(_lost_energy),
     "voltage_control": NamedReward(_voltage_deviation),
+    "network_cost": NamedReward(_network_cost, partial(_stored_value, share=MARGINAL_LOSS)),
     "battery_arbitrage": NamedReward(_sales, _stored_value),
+    "ev_arbitrage": NamedReward(_sales, _stored_value),
 }
 
 

@@ -72,8 +72,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         return batch_space(self.single_action_space, self.num_envs)
 
     def get_observation_fields(self) -> tuple[str, ...]:
-        width = self.interface.observation_shape[-1]
-        return tuple(field.name for field in self.interface.observed[:width])
+        return self.interface.observation_names
 
     def get_attr(self, name: str) -> Floats:
         """Each env's value of a tunable: ``"load_scale"``, ``"battery_0/eta_charge"`` and so on."""

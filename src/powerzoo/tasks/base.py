@@ -4,16 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from powerzoo._validate import MINUTES_PER_DAY, choice, choices, integer, step_minutes
-from powerzoo.case import CaseLike
+from powerzoo._validate import MINUTES_PER_DAY, choice, choices, integer, section, step_minutes
+from powerzoo.case import CaseLike, load_case
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates
 from powerzoo.envs import PowerEnv
-from powerzoo.envs.config import SECTIONS, section
+from powerzoo.envs.config import SECTIONS
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.constraints import ConstraintSpec
 
 TIGHTNESS = ("loose", "standard", "strict")
+AGENT_KEYS = ("agent_type", "resource_filter", "reward_type", "action_mode", "observation")
+AGENT_TYPES = ("single", "unit", "resource", "custom")
 
 
 class Task(ABC):
@@ -27,6 +29,8 @@ class Task(ABC):
     description: ClassVar[str] = ""
     difficulty: ClassVar[str] = "simple"  # or "middle" or "complex"
     agent_mode: ClassVar[str]
+    default_step_minutes: ClassVar[int] = 30
+    default_hours: ClassVar[int] = 24
     SPLIT_DATES: ClassVar[SplitDates | None] = None  # by default the data's own splits
     eval_protocol: ClassVar[Mapping[str, Any]] = {"split": "test", "episodes": "every day"}
     card: ClassVar[Mapping[str, str]] = {}  # the prose of a public task's catalog entry
@@ -50,10 +54,11 @@ class Task(ABC):
     ) -> None:
         self.constraint_tightness = choice(constraint_tightness, "constraint_tightness", TIGHTNESS)
         self.split = split
+        self.case = None if case is None else load_case(case)
         self.max_steps = max_steps
         settings = {
             "split": split,
-            "case": case,
+            "case": self.case,
             "data": data,
             "start_date": start_date,
             "end_date": end_date,
@@ -71,7 +76,7 @@ class Task(ABC):
         """The config of the task's ``PowerEnv``."""
 
     def get_agents_config(self) -> dict[str, Any]:
-        """Who acts. ``resource_filter`` lists the types or ids of the controlled resources."""
+        """Who acts, and in a multi-agent task what each sees and earns (see docs/extending.md)."""
         return {}
 
     def constraint_spec(self) -> ConstraintSpec | None:
@@ -79,22 +84,41 @@ class Task(ABC):
         return None
 
     @abstractmethod
-    def create_env(self) -> Any: ...
+    def create_env(self) -> Any:
+        """The env that ``make_task_env`` gives by default."""
+
+    def create_gymnasium_env(self) -> Any:
+        """The task with one array in and one out."""
+        return self.create_env()
 
     def by_tightness(self, loose: float, standard: float, strict: float) -> float:
         return (loose, standard, strict)[TIGHTNESS.index(self.constraint_tightness)]
 
-    def feeder_constraints(self, voltage_pu: float) -> ConstraintSpec:
+    @property
+    def step_minutes(self) -> int:
+        return step_minutes(self._grid_settings.get("delta_t_minutes", self.default_step_minutes))
+
+    @property
+    def n_steps(self) -> int:
+        """The length of an episode: ``max_steps`` if given, and otherwise ``default_hours``."""
+        if self.max_steps is not None:
+            return integer(self.max_steps, "max_steps", 1)
+        return self.default_hours * 60 // self.step_minutes
+
+    def feeder_constraints(self, voltage_pu: float, **others: float) -> ConstraintSpec:
         """A voltage budget, given for 48 steps, and none for overloads or a failed power flow.
 
         Costs are summed step by step, so the budget grows with the number of steps.
         """
-        minutes = step_minutes(self._grid_settings.get("delta_t_minutes", 30))
-        steps = MINUTES_PER_DAY // minutes if self.max_steps is None else self.max_steps
-        budget_pu = voltage_pu * (integer(steps, "max_steps", 1) / 48)
-        return ConstraintSpec(
-            ("voltage_violation", "thermal_overload", "pf_failure"), (budget_pu, 0, 0)
-        )
+        limits = {"voltage_violation": voltage_pu * (self.n_steps / 48), "thermal_overload": 0.0}
+        limits |= others | {"pf_failure": 0.0}
+        return ConstraintSpec(tuple(limits), tuple(limits.values()))
+
+    def scenario(self, grid: Mapping[str, Any], **sections: Any) -> dict[str, Any]:
+        """A whole config, with this task's name, step length, episode and keywords."""
+        grid = {"delta_t_minutes": self.default_step_minutes, **grid}
+        episode = {"max_steps": self.n_steps}
+        return self.configured({"name": self.name, "grid": grid, "episode": episode, **sections})
 
     def configured(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """A scenario with this task's keywords and constraints applied."""
@@ -113,14 +137,25 @@ class Task(ABC):
         env.task = self
         return env
 
-    def controlled_resources(self, env: PowerEnv) -> list[str] | None:
-        wanted = self.get_agents_config().get("resource_filter")
-        if wanted is None:
-            return None
-        labels = {name: (name, resource._id_stem()) for name, resource in env.resources.items()}
+    def controlled(self, env: PowerEnv) -> list[str]:
+        """The resources and units that ``get_agents_config`` hands to the agents."""
+        config, actors = self.agents_config(), env.grid.model.actors
+        names = list(actors)
+        if config["agent_type"] in ("resource", "unit"):
+            wants_resources = config["agent_type"] == "resource"
+            names = [name for name in names if (name in env.resources) == wants_resources]
+        if config.get("resource_filter") is None:
+            return names
+        labels = {name: (name, actors[name].kind) for name in names}
         known = dict.fromkeys(label for pair in labels.values() for label in pair)
-        chosen = set(choices(wanted, "entry of resource_filter", known))
+        chosen = set(choices(config["resource_filter"], "entry of resource_filter", known))
         return [name for name, pair in labels.items() if chosen.intersection(pair)]
+
+    def agents_config(self) -> dict[str, Any]:
+        config = section(self.get_agents_config(), "the agents' config", AGENT_KEYS)
+        return config | {
+            "agent_type": choice(config.get("agent_type", "custom"), "agent_type", AGENT_TYPES)
+        }
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
         return self  # a declaration, which the copies of its env share
@@ -133,7 +168,7 @@ class SingleAgentTask(Task):
 
     def create_env(self) -> Any:
         env = self.create_scenario()
-        return FlattenWrapper(env, self.controlled_resources(env))
+        return FlattenWrapper(env, self.controlled(env))
 
 
 class ScenarioTask(SingleAgentTask):

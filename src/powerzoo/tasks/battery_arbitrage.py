@@ -4,6 +4,9 @@ from typing import Any
 
 from powerzoo.tasks.base import SingleAgentTask
 from powerzoo.tasks.constraints import ConstraintSpec
+from powerzoo.tasks.feeders import WEAK_FEEDER, Sites, place
+
+_SITE = Sites("batteries", "Case33bw", 1, (18,))
 
 
 class BatteryArbitrageTask(SingleAgentTask):
@@ -32,7 +35,7 @@ class BatteryArbitrageTask(SingleAgentTask):
         self,
         constraint_tightness: str = "standard",
         *,
-        bus_id: int = 18,
+        bus_id: int | None = None,
         capacity_mwh: float = 2.5,
         power_mw: float = 1.0,
         efficiency: float = 0.95,
@@ -44,7 +47,7 @@ class BatteryArbitrageTask(SingleAgentTask):
         super().__init__(constraint_tightness, **settings)
         self._battery = {
             "type": "battery",
-            "bus_id": bus_id,
+            "bus_id": place(_SITE, 1, None if bus_id is None else [bus_id], self.case)[0],
             "capacity_mwh": capacity_mwh,
             "power_mw": power_mw,
             "efficiency": efficiency,
@@ -54,21 +57,11 @@ class BatteryArbitrageTask(SingleAgentTask):
         }
 
     def get_scenario_config(self) -> dict[str, Any]:
-        return self.configured(
-            {
-                "name": self.name,
-                "grid": {
-                    "type": "distribution",
-                    "case": "Case33bw",
-                    "max_load_ratio": 0.85,
-                    "v_slack": 1.02,
-                    "v_min": 0.95,
-                    "v_max": 1.05,
-                },
-                "resources": [dict(self._battery)],
-                "reward": {"type": "battery_arbitrage"},
-                "observation": {"price_hours": 24, "load_forecast_steps": 4},
-            }
+        return self.scenario(
+            WEAK_FEEDER,
+            resources=[dict(self._battery)],
+            reward={"type": "battery_arbitrage"},
+            observation={"price_hours": 24, "load_forecast_steps": 4},
         )
 
     def constraint_spec(self) -> ConstraintSpec:

@@ -3,7 +3,6 @@
 import copy
 import secrets
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any
 
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
@@ -13,7 +12,9 @@ from powerzoo.envs.config import keywords
 from powerzoo.envs.engine.simulator import MAX_ENVS
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.envs.vector import BatchEnv, as_autoreset_mode
+from powerzoo.tasks.adapters import StackedAgents
 from powerzoo.tasks.base import ScenarioTask, Task
+from powerzoo.tasks.multi_agent import MultiAgentTask, rllib_env_class
 from powerzoo.tasks.registry import get_task_class
 
 FRAMEWORKS = ("auto", "gymnasium", "pettingzoo", "rllib")
@@ -45,6 +46,9 @@ def make_task_env(
 ) -> Any:
     """The env of a task on one split of the data: ``"train"``, ``"val"`` or ``"test"``.
 
+    A multi-agent task comes with dicts keyed by agent: RLlib's for ``framework="auto"`` or
+    ``"rllib"``, or PettingZoo's. ``"gymnasium"`` gives it arrays with a row for each agent.
+
     >>> env = make_task_env("battery_arbitrage", split="test")
     >>> observation, info = env.reset(seed=0)
     >>> observation, reward, terminated, truncated, info = env.step([0.5])
@@ -53,12 +57,21 @@ def make_task_env(
     """
     framework = choice(framework, "framework", FRAMEWORKS)
     refuse(render_mode, "render_mode", "power tasks do not render")
-    if framework == "rllib" and find_spec("ray") is None:
-        raise ImportError("framework='rllib' needs Ray: pip install 'ray[rllib]'")
+    if framework == "rllib":
+        rllib_env_class(required=True)
     task = make_task(name, split, **kwargs)
-    if framework == "pettingzoo":
+    if framework == "gymnasium":
+        return task.create_gymnasium_env()
+    if framework != "pettingzoo":
+        return task.create_env()
+    if not isinstance(task, MultiAgentTask):
         raise ValueError("framework='pettingzoo' is for multi-agent tasks; this has one agent")
-    return task.create_env()
+    return task.create_pettingzoo_env()
+
+
+def make_gymnasium_env(name: str | Mapping[str, Any], **kwargs: Any) -> Any:
+    """What ``gym.make`` calls."""
+    return make_task_env(name, framework="gymnasium", **kwargs)
 
 
 def make_task_vec(
@@ -78,7 +91,7 @@ def make_task_vec(
     """
     num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
     env = make_task_env(name, split, "gymnasium", **kwargs)
-    if type(env) is FlattenWrapper and env.is_direct:
+    if type(env) in (FlattenWrapper, StackedAgents) and env.is_direct:
         return BatchEnv(env.grid, env.interface, num_envs, threads, autoreset_mode)
     refuse(threads != 1 and threads, "threads", "this task's envs are stepped one by one in Python")
     return SyncVectorEnv(

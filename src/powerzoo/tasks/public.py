@@ -4,7 +4,7 @@ from typing import Any
 
 from powerzoo._gym_ids import BUILTIN_TASKS
 from powerzoo._validate import choice
-from powerzoo.tasks.make import make_task
+from powerzoo.tasks.make import FRAMEWORKS, make_task
 from powerzoo.tasks.registry import get_task_class, get_task_info
 
 PUBLIC_TASKS = tuple(name for name in BUILTIN_TASKS if get_task_class(name).card)
@@ -34,9 +34,11 @@ def get_public_task_info(name: str) -> dict[str, Any]:
         "grid_case": grid.case.name,
         "delta_t_minutes": grid.delta_t_minutes,
         "default_episode_horizon_steps": grid.max_episode_steps,
-        "default_observation_mode": "flattened",
-        "supported_observation_modes": ["flattened"],
-        "frameworks": ["auto", "gymnasium", "rllib"],
+        "default_observation_mode": getattr(task, "obs_mode", "flattened"),
+        "supported_observation_modes": list(getattr(task, "supported_modes", ["flattened"])),
+        "route": "make_task_env",
+        "frameworks": [f for f in FRAMEWORKS if f != "pettingzoo" or task.agent_mode == "multi"],
+        "training_contract": "maximise the return while each cost stays within its threshold",
         **task.card,
         "constraint_names": list(spec.selected_names),
         "cost_thresholds": list(spec.thresholds),

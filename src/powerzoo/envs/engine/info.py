@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from powerzoo._ports import RowReader
+from powerzoo._dicts import RowReader
 from powerzoo._types import Floats, Info
 
 

@@ -13,11 +13,13 @@ from powerzoo._types import Floats
 from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.model import Field, Model, Program, box_of, maps_of, program_of
 
+_PADDING = Field("", "", low=-1, high=1)
+
 
 class Interface(Shared):
     """Programs that take flat actions for the devices ``controlled``, and give flat observations.
 
-    With ``n_agents`` both arrays are split evenly into that many rows.
+    With ``stacked`` both arrays have a row for each device, whose action is padded to the widest.
     """
 
     def __init__(
@@ -25,29 +27,31 @@ class Interface(Shared):
         model: Model,
         observed: Sequence[Field],
         controlled: Sequence[str],
-        n_agents: int | None = None,
+        stacked: bool = False,
     ) -> None:
         self.model = model
         self.observed = list(observed)
+        self.controlled = tuple(controlled)
         self.commanded: list[Field] = []
         self._parts: dict[str, tuple[slice, tuple[int, ...]]] = {}  # place and shape by device
         sources: list[int] = []
-        for device in controlled:
-            start = len(self.commanded)
-            if device in model.hosted:
-                self.commanded += _fields_of_box(device, model.hosted[device])
-            else:
-                self.commanded += model.actions[device]
-                sources += range(start, len(self.commanded))
-            if start < len(self.commanded):
+        commands = {device: _commands(model, device) for device in controlled}
+        self.action_widths = [len(fields) for fields in commands.values()]
+        widest = max(self.action_widths) if stacked else 0
+        for device, fields in commands.items():
+            part = slice(len(self.commanded), len(self.commanded) + len(fields))
+            self.commanded += [*fields, *[_PADDING] * (widest - len(fields))]
+            if device not in model.hosted:
+                sources += range(part.start, part.stop)
+            if fields:
                 shape = model.hosted[device].shape if device in model.hosted else None
-                self._parts[device] = slice(start, len(self.commanded)), shape or (-1,)
-        rows = () if n_agents is None else (n_agents,)
+                self._parts[device] = part, shape or (-1,)
+        rows = (len(controlled),) if stacked else ()
         self.observation_shape = (*rows, len(self.observed) // math.prod(rows))
         self.action_shape = (*rows, len(self.commanded) // math.prod(rows))
 
         mapped = [self.commanded[source] for source in sources]
-        idle = [model.actions[device] for device in model.actions.keys() - set(controlled)]
+        idle = [model.actions[device] for device in model.actions if device not in commands]
         self._act = Act(
             len(self.commanded),
             sources,
@@ -58,7 +62,28 @@ class Interface(Shared):
         self._observe = model.observe(self.observed)
         self.reset_program = program_of([*model.reset_stages, self._observe], "reset")
         self.step_program = program_of([self._act, *model.step_stages, self._observe])
-        self.outcome_columns = (model["reward"], model["terminated"], model["truncated"])
+        reward = model["team_reward" if stacked else "reward"]
+        self.outcome_columns = (reward, model["terminated"], model["truncated"])
+
+    @cached_property
+    def observation_names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.observed[: self.observation_shape[-1]])
+
+    @cached_property
+    def idle_action(self) -> Floats:
+        """The action that asks nothing of any device."""
+        scale, offset, low, high = self.action_maps
+        action = np.divide(-offset, scale, out=np.zeros_like(scale), where=scale != 0)
+        return (np.clip(action, low, high) + 0.0).reshape(self.action_shape)
+
+    @cached_property
+    def blind_step_program(self) -> Program:
+        """A step that writes no observation, for planners."""
+        return program_of([self._act, *self.model.step_stages])
+
+    @cached_property
+    def look_program(self) -> Program:
+        return program_of([self._observe])
 
     def observation_space(self) -> spaces.Box:
         return box_of(self.observed, self.observation_shape)
@@ -86,16 +111,19 @@ class Interface(Shared):
         """Each env's clipped action by device, if resources written in Python need it."""
         if not (self.model.hosted and self.commanded):
             return None
-        _, _, low, high = self._action_maps
+        _, _, low, high = self.action_maps
         clipped = np.minimum(np.maximum(actions.reshape(-1, len(low)), low), high)
         return [self.split(action) for action in clipped]
 
     @cached_property
-    def _action_maps(self) -> Floats:
-        return np.array(maps_of(self.commanded))
+    def action_maps(self) -> Floats:
+        return np.array(maps_of(self.commanded), float).reshape(4, -1)
 
 
-def _fields_of_box(device: str, space: spaces.Space[Any]) -> list[Field]:
+def _commands(model: Model, device: str) -> list[Field]:
+    if device not in model.hosted:
+        return model.actions[device]
+    space = model.hosted[device]
     if not isinstance(space, spaces.Box):
         raise TypeError(f"only a Box action space can be flattened, but {device} has {space}")
     bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)

@@ -36,6 +36,20 @@ class Field(NamedTuple):
     position: int = 0  # within a source of several columns
 
 
+class Actor(NamedTuple):
+    """Something that takes actions, and so can be an agent: a resource, or a part of the grid."""
+
+    kind: str
+    bus_id: int
+    observed: dict[str, Field]  # its own state, by the names that it gives the fields
+    info: InfoLayout  # its own entries in its agent's info
+
+
+class Agent(NamedTuple):
+    observed: list[Field]
+    reward: int  # a column
+
+
 def box_of(fields: Sequence[Field], shape: tuple[int, ...] | None = None) -> spaces.Box:
     bounds = np.array([(field.low, field.high) for field in fields], np.float32).reshape(-1, 2)
     low, high = (column.reshape(-1 if shape is None else shape) for column in bounds.T)
@@ -73,6 +87,8 @@ class Model(Shared):
         self.actions: dict[str, list[Field]] = {}  # by device, for those that kernels step
         self.hosted: dict[str, spaces.Space[Any]] = {}  # the others' action spaces
         self.solo_pipelines: dict[tuple[str, str], Pipeline] = {}  # by device and phase
+        self.actors: dict[str, Actor] = {}
+        self.agents: dict[str, Agent] = {}  # the actors of a multi-agent env
         self.n_days = 1
         self.info = InfoLayout()
         self.add_record(CLOCK_FIELDS, requested_day=-1, one=1)
@@ -105,6 +121,17 @@ class Model(Shared):
 
     def column_of(self, field: Field) -> int:
         return self[field.source] + field.position
+
+    def those_that_act(self, actors: Iterable[str]) -> tuple[str, ...]:
+        return tuple(a for a in actors if self.actions.get(a) or (a in self.hosted and self.hosted[a].shape != (0,)))
+
+    def fields_of(self, groups: Iterable[str]) -> list[Field]:
+        """The fields of some observation groups, each named ``"<group>/<field>"``."""
+        return [
+            field._replace(name=f"{group}/{field.name}")
+            for group in groups
+            for field in self.observations.get(group, ())
+        ]
 
     def observe(self, fields: Sequence[Field]) -> Observe:
         return Observe([self.column_of(field) for field in fields], maps_of(fields))

@@ -16,9 +16,9 @@ from powerzoo.envs.engine.model import Model, Program
 
 MAX_ENVS = 2**22
 MAX_STATE_BYTES = 16 * 2**30
+RESET_OPTIONS = ("day_id", "randomize_soc")
 
 _SEEDS = 2**53  # what a float64 column holds exactly
-_OPTIONS = ("day_id", "randomize_soc")
 
 
 def checked_seed(seed: Any) -> int | None:
@@ -55,8 +55,8 @@ class Simulator(CheapCopy):
         model, requests = self.model, dict[int, Any]()
         for key in options:
             # Resources written in Python are handed all options, and may know others.
-            if key not in _OPTIONS and not model.hosted:
-                known = choice(key, "reset option", _OPTIONS)
+            if key not in RESET_OPTIONS and not model.hosted:
+                known = choice(key, "reset option", RESET_OPTIONS)
                 raise ValueError(f"unknown reset option {key!r}: write it as {known!r}")
         if (day_id := options.get("day_id")) is not None:
             if np.shape(day_id) not in ((), (len(self.table),)):

@@ -57,6 +57,7 @@ class GridEnv(BaseEnv):
     default_case: CaseLike
     solvers: tuple[str, ...]
     state_columns: tuple[str, ...]  # the network's arrays in state()
+    network_costs: tuple[str, ...] = ("voltage_violation", "thermal_overload")
 
     case = Fixed[Case]()
     data = Fixed[Profiles]()
@@ -67,6 +68,8 @@ class GridEnv(BaseEnv):
     time_step: Any = Reading(int, "episode_step")
     load_scale = Tunable(check_scale, float)
     price_scale = Tunable(check_scale, float)
+    solar_scale = Tunable(check_scale, float)
+    wind_scale = Tunable(check_scale, float)
     line_rating_scale = Tunable(partial(positive, high=10**6), float)
     use_forecast = Tunable(flag, bool)
 
@@ -124,6 +127,7 @@ class GridEnv(BaseEnv):
         )
         self.max_load_ratio = float(max_load_ratio)
         self.load_scale = self.price_scale = self.line_rating_scale = 1.0
+        self.solar_scale = self.wind_scale = 1.0
         self.use_forecast = False
         self.sub_resources: dict[str, ResourceEnv] = {}
         self._objective = Objective()
@@ -142,7 +146,7 @@ class GridEnv(BaseEnv):
         simulator, env, _ = self._place()
         return {
             name: simulator.table.item(env, simulator.model[f"cost_{name}"])
-            for name in ("voltage_violation", "thermal_overload")
+            for name in self.network_costs
         }
 
     @property
@@ -292,6 +296,10 @@ class GridEnv(BaseEnv):
             why = "the episode has ended" if simulator and self.time_step else "none has begun"
             raise gym.error.ResetNeeded(f"call reset() before step(): {why}")
         return simulator
+
+    def _set_objective(self, objective: Objective) -> None:
+        self._objective = objective
+        self._discard_model()
 
     def _free_id(self, stem: str) -> str:
         # Counting on from the last one keeps attaching many resources linear.

@@ -2,5 +2,8 @@
 
 from powerzoo.envs.resource.base import ResourceEnv
 from powerzoo.envs.resource.battery import BatteryEnv
+from powerzoo.envs.resource.flexload import FlexLoad
+from powerzoo.envs.resource.renewable import SolarEnv, WindEnv
+from powerzoo.envs.resource.vehicle import VehicleEnv
 
-__all__ = ["BatteryEnv", "ResourceEnv"]
+__all__ = ["BatteryEnv", "FlexLoad", "ResourceEnv", "SolarEnv", "VehicleEnv", "WindEnv"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from gymnasium import spaces
 
@@ -29,6 +29,7 @@ class ResourceEnv(BaseEnv):
 
     resource_type = ""  # the stem of an automatic id; by default the class's name
     default_step_minutes = 15
+    ALIASES: ClassVar[Mapping[str, str]] = {}  # a scenario's other names for the arguments
     current_p_mw: float = 0.0
     current_q_mvar: float = 0.0
     parent: GridEnv | None = None

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from powerzoo._stage import Stage
 from powerzoo._storage import CELL_FIELDS, RATING_FIELDS, Batteries
 from powerzoo._validate import flag, number, positive
-from powerzoo.envs.engine.attributes import Fixed, Tunable, write
+from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field
-from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource
+from powerzoo.envs.resource.compiled import MAX_RATING, TIME_FIELDS
+from powerzoo.envs.resource.storage import CELL_STATUS, StorageResource, check_efficiency
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
 
-_check_efficiency = partial(positive, high=1)
 
-
-class BatteryEnv(CompiledResource):
+class BatteryEnv(StorageResource):
     """Stores energy, with a loss each way.
 
     Action: the share of ``power_mw`` in [-1, 1], where positive discharges; with
@@ -43,26 +41,10 @@ class BatteryEnv(CompiledResource):
 
     resource_type = "battery"
     RECORD = CELL_FIELDS
-    STATUS = (
-        "soc",
-        "p_discharge_max_mw",
-        "p_charge_max_mw",
-        "stored_gain_mwh",
-        "operating_cost",
-        "cost_clipped_power",
-    )
+    STATUS = CELL_STATUS
 
-    capacity_mwh = Fixed[float]()
     power_mw = Fixed[float]()
-    s_rated_mva = Fixed[float]()
-    soc_min = Fixed[float]()
-    soc_max = Fixed[float]()
-    initial_soc = Fixed[float]()
-    cycle_cost_per_mwh = Fixed[float]()
     enable_q_control = Fixed[bool]()
-    capacity_scale = Tunable(positive, float)
-    eta_charge = Tunable(_check_efficiency, float)
-    eta_discharge = Tunable(_check_efficiency, float)
 
     def __init__(
         self,
@@ -83,41 +65,22 @@ class BatteryEnv(CompiledResource):
         delta_t_minutes: float | None = None,
         normalize_actions: bool = True,
     ) -> None:
-        self.capacity_mwh = positive(capacity_mwh, "capacity_mwh", 10**9)
-        self.power_mw = positive(power_mw, "power_mw", 10**9)
-        self.s_rated_mva = number(
-            power_mw if s_rated_mva is None else s_rated_mva, "s_rated_mva", self.power_mw, 10**9
-        )
-        self.soc_min = number(soc_min, "soc_min", 0, 1)
-        self.soc_max = number(soc_max, "soc_max", self.soc_min, 1)
-        self.initial_soc = number(initial_soc, "initial_soc", self.soc_min, self.soc_max)
+        self.capacity_mwh = positive(capacity_mwh, "capacity_mwh", MAX_RATING)
+        self.power_mw = positive(power_mw, "power_mw", MAX_RATING)
+        self.charge_mw = self.discharge_mw = self.power_mw
+        self.s_rated_mva = self._checked_inverter(s_rated_mva, self.power_mw)
+        self._set_soc_range(soc_min, soc_max, initial_soc, "initial_soc")
         self.cycle_cost_per_mwh = number(cycle_cost_per_mwh, "cycle_cost_per_mwh", 0)
         self.enable_q_control = flag(enable_q_control, "enable_q_control")
-        self.capacity_scale = 1.0
         one_way = _one_way_efficiency(eta_roundtrip, efficiency, eta_charge, eta_discharge)
         self.eta_charge = one_way if eta_charge is None else eta_charge
         self.eta_discharge = one_way if eta_discharge is None else eta_discharge
         super().__init__(parent, bus_id, delta_t_minutes, normalize_actions)
 
-    @property
-    def soc(self) -> float:
-        """The stored energy as a share of the capacity."""
-        return self._read("soc")
-
-    @soc.setter
-    def soc(self, value: float) -> None:
-        write(self, "soc", number(value, "soc", self.soc_min, self.soc_max))
-
     @classmethod
     def _kernel(cls, devices: Sequence[Any], columns: list[int], step_hours: float) -> Stage:
         ratings = [[getattr(device, name) for name in RATING_FIELDS] for device in devices]
         return Batteries(ratings, columns, step_hours)
-
-    def _initial_record(self) -> dict[str, float]:
-        return {"soc": self.initial_soc}
-
-    def _largest_mva(self) -> float:
-        return self.s_rated_mva
 
     def _action_fields(self) -> list[Field]:
         fields = [Field("p_mw", "p_request_mw", self.power_mw, low=-1, high=1)]
@@ -151,4 +114,4 @@ def _one_way_efficiency(
             "give the efficiency once: eta_roundtrip, efficiency, or eta_charge and eta_discharge"
         )
     name, round_trip = given.popitem()
-    return math.sqrt(_check_efficiency(round_trip, name))
+    return math.sqrt(check_efficiency(round_trip, name))

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 TIME_FIELDS = [Field(name, name, low=-1, high=1) for name in ("time_sin", "time_cos")]
 
+MAX_RATING = 10**9
+
 _HOOKS = ("step", "reset", "obs", "status", "cost", "reward")
 
 
@@ -39,6 +41,7 @@ class CompiledResource(ResourceEnv):
 
     RECORD: ClassVar[tuple[str, ...]]  # the kernel's struct
     STATUS: ClassVar[tuple[str, ...]]  # the part of it that status() reports
+    FLAGS: ClassVar[tuple[str, ...]] = ()  # those of them that are True or False
 
     delta_t_minutes: Any = Fixed()
     normalize_actions: Any = Fixed()
@@ -119,7 +122,12 @@ class CompiledResource(ResourceEnv):
         return {f.name: self._read(f.source) * f.scale + f.offset for f in fields}
 
     def status(self) -> dict[str, Any]:
-        return super().status() | {name: self._read(name) for name in self.STATUS}
+        status = super().status() | {name: self._read(name) for name in self.STATUS}
+        return status | {name: bool(status[name]) for name in self.FLAGS}
+
+    @staticmethod
+    def _checked_inverter(s_rated_mva: float | None, p_mw: float) -> float:
+        return p_mw if s_rated_mva is None else number(s_rated_mva, "s_rated_mva", p_mw, MAX_RATING)
 
     def _observation(self) -> Any:
         observation = self.obs()
@@ -190,7 +198,8 @@ class CompiledResource(ResourceEnv):
         if (prefix, phase) not in model.solo_pipelines:
             kernel = self._kernel([self], [model[prefix + self.RECORD[0]]], model.step_hours)
             own_clock: list[Any] = model.step_stages if self.parent is None else []
-            model.solo_pipelines[prefix, phase] = Pipeline([*own_clock, kernel], phase)
+            stages = [kernel, *own_clock] if phase == "step" else [*own_clock, kernel]
+            model.solo_pipelines[prefix, phase] = Pipeline(stages, phase)
         model.solo_pipelines[prefix, phase].run(
             simulator.table, None, None, None, None, env, env + 1
         )
@@ -219,3 +228,4 @@ class CompiledResource(ResourceEnv):
     def _move(self, parent: GridEnv | None, bus_id: int, resource_id: str | None) -> None:
         super()._move(parent, bus_id, resource_id)
         self._own_simulator = None
+        vars(self).pop("observation_space", None)

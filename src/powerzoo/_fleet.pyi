@@ -1,0 +1,3 @@
+from powerzoo._stage import Stage
+
+class Fleet(Stage): ...

@@ -1,0 +1,29 @@
+"""Each task's controllers. A controller maps a ``Scene`` to flat actions, ``(n_envs, width)``."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from powerzoo._types import Floats
+from powerzoo.benchmarks.rules import storage, support
+from powerzoo.benchmarks.scene import Scene
+from powerzoo.tasks import Task, get_task_class
+
+Controller: TypeAlias = Callable[[Scene], Floats]
+
+# By task: the controller that seeks reward alone, and the one that also keeps the constraints.
+CONTROLLERS: dict[str, tuple[Controller, Controller]] = {
+    "battery_arbitrage": (storage.follow_prices, storage.follow_prices_within_band),
+    "dso": (Scene.idle, support.support_voltage),
+    "marl_der_arbitrage": (storage.follow_prices, storage.follow_prices_within_band),
+    "marl_ders_benchmark": (Scene.idle, support.support_voltage),
+    "marl_ev_v2g": (storage.follow_prices, storage.follow_prices_and_be_ready),
+}
+
+
+def controller_for(scene: Scene, kind: str) -> Controller:
+    """That of the env's task, or of the built-in task that it derives from."""
+    for ancestor in type(scene.task).__mro__:
+        name = vars(ancestor).get("name") if issubclass(ancestor, Task) else None
+        if name in CONTROLLERS and ancestor is get_task_class(name):
+            return CONTROLLERS[name][kind == "rule"]
+    raise ValueError(f"there is no {kind} baseline for this env, only for {', '.join(CONTROLLERS)}")

@@ -1,0 +1,122 @@
+"""What a baseline controller knows of an env, whichever view of it the user holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from powerzoo._types import Floats
+from powerzoo.envs import GridEnv
+from powerzoo.envs.engine.simulator import Simulator
+from powerzoo.envs.flat_env import FlatEnv
+from powerzoo.envs.vector import BatchEnv
+from powerzoo.tasks.adapters import TaskMultiAgentEnv
+
+
+class Scene:
+    """The present state of a single env or a native batch, always with an env axis.
+
+    A controller may also use day-ahead prices and forecasts, but never the actual future.
+    """
+
+    def __init__(self, env: Any) -> None:
+        layers = list(_layers(env))
+        cores = [layer for layer in layers if isinstance(layer, FlatEnv | BatchEnv)]
+        if not cores:
+            raise TypeError(f"expected the env of a task, or a native batch of one, got {env}")
+        self._core: FlatEnv | BatchEnv = cores[0]
+        self._has_dicts = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers)
+        self.grid: GridEnv = self._core.grid
+        self.interface = self._core.interface
+        self.model = self.interface.model
+        self.task = getattr(self.grid._owner, "task", None)
+        self._commands = {field.source: k for k, field in enumerate(self.interface.commanded)}
+
+    @property
+    def is_batch(self) -> bool:
+        return isinstance(self._core, BatchEnv)
+
+    @property
+    def simulator(self) -> Simulator:
+        core = self._core
+        return core._simulator if isinstance(core, BatchEnv) else core.grid._place()[0]
+
+    def devices(self, *kinds: str) -> list[str]:
+        """The controlled actors of some kinds, such as ``"battery"``."""
+        actors = self.model.actors
+        return [name for name in self.interface.controlled if actors[name].kind in kinds]
+
+    def read(self, name: str, table: Floats | None = None) -> Floats:
+        """A quantity as ``(n_envs, width)``, from the present state or from a trial's table."""
+        return (self.simulator.table if table is None else table)[..., self.model.spans[name]]
+
+    def read_each(self, devices: Sequence[str], quantity: str) -> Floats:
+        """A quantity of each device as ``(n_envs, n_devices)``."""
+        return self.simulator.table[:, [self.model[f"{name}/{quantity}"] for name in devices]]
+
+    def ratings(self, devices: Sequence[str], attribute: str) -> Floats:
+        return np.array([getattr(self.grid.sub_resources[name], attribute) for name in devices])
+
+    def idle(self, *leading: int) -> Floats:
+        """Flat actions that ask for nothing, as ``(*leading, n_envs, width)``."""
+        shape = (*leading, len(self.simulator.table), 1)
+        return np.tile(self.interface.idle_action.ravel(), shape)
+
+    def ask(self, actions: Floats, devices: Sequence[str], request: str, values: Any) -> None:
+        """Put physical ``values`` for each device's column ``request`` into flat ``actions``."""
+        places = [self._commands[f"{name}/{request}"] for name in devices]
+        scale, offset, low, high = self.interface.action_maps[:, places]
+        actions[..., places] = np.clip((values - offset) / np.where(scale, scale, 1), low, high)
+
+    def can_ask(self, device: str, request: str) -> bool:
+        return f"{device}/{request}" in self._commands
+
+    def try_out(self, candidates: Floats) -> Floats:
+        """The state after each of ``(k, n_envs, width)`` actions, if the forecasts came true.
+
+        The load forecast is corrected by its error in the last step.
+        """
+        if self.model.runs_python:
+            raise ValueError("this baseline plans with the kernels, but the env has Python parts")
+        model, table = self.model, self.simulator.table.copy()
+        forecast = self.grid._loads.forecast[:, -1]
+        last = table[:, model["series_row"]] - (table[:, model["episode_step"]] > 0)
+        expected = forecast[last.astype(int)]
+        np.divide(
+            table[:, model["load_ratio"]],
+            expected,
+            out=table[:, model["load_scale"]],
+            where=expected > 0,
+        )
+        table[:, model["use_forecast"]] = True
+        trial = np.tile(table, (len(candidates), 1))
+        for pipeline in self.interface.blind_step_program:
+            pipeline.run(trial, None, np.ascontiguousarray(candidates), None, None, 0, len(trial))  # type: ignore[union-attr]
+        return trial.reshape(len(candidates), *table.shape)
+
+    def package(self, actions: Floats) -> Any:
+        """Flat ``(n_envs, width)`` actions as the env takes them."""
+        shaped = actions.reshape(len(actions), *self.interface.action_shape).astype(np.float32)
+        if self.is_batch:
+            return shaped
+        if not self._has_dicts:
+            return shaped[0]
+        rows = zip(self.model.agents, shaped[0], self.interface.action_widths, strict=True)
+        return {agent: row[:width] for agent, row, width in rows}
+
+    def check_is_of(self, info: Mapping[str, Any] | None) -> None:
+        """Refuse the info of another env, which the controller would be blind to."""
+        if info and self._has_dicts:
+            info = next(iter(info.values()))
+        for key in ("episode_step", "start_day_id"):
+            if info and key in info and not self.is_batch and info[key] != self.read(key).item():
+                raise ValueError(
+                    "this baseline reads the state of the env that it was made for, but the info "
+                    "is from another: make one for this env with baseline(kind, env)"
+                )
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    while env is not None:
+        yield env
+        env = env.stacked if isinstance(env, TaskMultiAgentEnv) else getattr(env, "env", None)

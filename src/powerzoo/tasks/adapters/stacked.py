@@ -1,0 +1,55 @@
+"""A team of agents as one Gymnasium env."""
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from powerzoo._types import Floats, Info, Observation
+from powerzoo.envs.engine.interface import Interface
+from powerzoo.envs.flat_env import FlatEnv
+from powerzoo.tasks.team import Team
+
+
+class StackedAgents(FlatEnv, gym.utils.RecordConstructorArgs):
+    """Observations are ``(n_agents, obs_dim)`` and actions ``(n_agents, act_dim)``.
+
+    The reward is the mean of ``info["agent_rewards"]``. Rows are in the order of
+    ``possible_agents``; where actions differ in length, the ends of the shorter rows are unused.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], team: Team) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, team=team)
+        FlatEnv.__init__(self, env)
+        before = self.grid._objective
+        self.grid._set_objective(replace(before, team=team))
+        try:
+            self._bind()
+        except Exception:
+            self.grid._set_objective(before)
+            raise
+
+    @property
+    def possible_agents(self) -> list[str]:
+        return list(self.interface.model.agents)
+
+    def _bind(self) -> None:
+        model = self.grid.model
+        observed = [field for agent in model.agents.values() for field in agent.observed]
+        self.is_direct = self._wraps_stock_env()
+        self.interface = Interface(model, observed, list(model.agents), stacked=True)
+        self.observation_space = self.interface.observation_space()
+        self.action_space = self.interface.action_space()
+
+    def _join(self, observation: Any) -> Observation:
+        stacked = np.empty(self.interface.observation_shape, np.float32)
+        self.grid._place()[0].run(self.interface.look_program, None, stacked)
+        return stacked
+
+    def _step_through(self, action: Floats) -> tuple[Observation, float, bool, bool, Info]:
+        observation, reward, terminated, truncated, info = super()._step_through(action)
+        # What a wrapper or an override adds to the scenario's reward goes to every agent.
+        added = reward - self.grid._place()[0].table.item(self.interface.model["reward"])
+        info["agent_rewards"] = rewards = info["agent_rewards"] + added
+        return observation, float(rewards.mean()), terminated, truncated, info

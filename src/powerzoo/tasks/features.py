@@ -1,0 +1,226 @@
+"""The features that agents can observe. Each names columns, and adds any stage that they need.
+
+In a name, t is the step to come: ``price_forecast_t+1`` is the price of the one after it.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from powerzoo._derived import VOLTAGE_SUMMARY_FIELDS, VoltageSummary
+from powerzoo._series import Lookahead
+from powerzoo._types import Floats, Indices
+from powerzoo._validate import MINUTES_PER_DAY
+from powerzoo.case import Case
+from powerzoo.case.columns import Branch
+from powerzoo.envs import GridEnv
+from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.outlook import PROGRESS, day_prices
+
+T = TypeVar("T")
+
+
+class Lens:
+    """What a feature works with while a team's model is put together."""
+
+    def __init__(self, model: Model, grid: GridEnv, forecast_steps: int) -> None:
+        self.model = model
+        self.grid = grid
+        self.forecast_steps = forecast_steps
+        self._made: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What ``make`` returns; it is called for the first agent that asks."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
+    def bus_row(self, agent: str) -> int:
+        return int(self.grid.case.bus_rows(self.model.actors[agent].bus_id)[0])
+
+    def ahead(self, name: str, series: Callable[[], Floats], offsets: range, scale: str) -> None:
+        """Keep the values of a series, so many steps from the coming one, in columns ``name``."""
+        model = self.model
+        if name not in model.spans and offsets:
+            values, out = np.ascontiguousarray(series(), float), model.add(name, len(offsets))
+            model.add_stage(Lookahead(values, offsets, scale=model[scale], out=out))
+
+    def forecast(
+        self, field: Field, series: Callable[[], Floats], scale: str = "one"
+    ) -> list[Field]:
+        """``field`` for each of the forecast steps, in new columns that its source names."""
+        offsets = range(1, self.forecast_steps + 1)
+        self.ahead(field.source, series, offsets, scale)
+        return [field._replace(name=f"{field.name}_t+{k}", position=k - 1) for k in offsets]
+
+
+Feature: TypeAlias = Callable[[Lens, str], list[Field]]
+
+
+def constant(name: str, value: float) -> Field:
+    return Field(name, "zero", offset=value, low=min(value, 0), high=max(value, 1))
+
+
+def _voltage(name: str, source: str, position: int = 0) -> Field:
+    return Field(name, source, 10, -10, position=position)
+
+
+def _time_of_day(lens: Lens, agent: str) -> list[Field]:
+    return [Field("time_of_day", "time_of_day", low=0, high=1)]
+
+
+def _progress(lens: Lens, agent: str) -> list[Field]:
+    return [PROGRESS]
+
+
+def _hours(grid: GridEnv) -> Floats:
+    """The time of day at which each step of the data begins."""
+    minutes = np.arange(0, grid.data.n_minutes, grid.delta_t_minutes)
+    hours: Floats = minutes % MINUTES_PER_DAY / 60
+    return hours
+
+
+def _hour(lens: Lens, agent: str) -> list[Field]:
+    lens.ahead("hour", lambda: np.floor(_hours(lens.grid)), range(1), "one")
+    return [Field("hour_norm", "hour", 1 / 24, low=0, high=1)]
+
+
+def _price_signal(lens: Lens, agent: str) -> list[Field]:
+    """How far the coming step's price lies above the day's mean."""
+    prices = day_prices(lens.grid.data, lens.grid.delta_t_minutes)
+    lens.ahead("price_signal", lambda: prices.above_mean, range(1), "price_scale")
+    return [Field("price_signal", "price_signal", 1 / prices.usual_spread)]
+
+
+def _price_forecast(lens: Lens, agent: str) -> list[Field]:
+    prices = day_prices(lens.grid.data, lens.grid.delta_t_minutes)
+    field = Field("price_forecast", "price_forecast", 1 / prices.usual_spread)
+    return lens.forecast(field, lambda: prices.above_mean, "price_scale")
+
+
+def _price_third(name: str, sign: int, lens: Lens, agent: str) -> list[Field]:
+    """Whether the coming step is among the dearest, or cheapest, third of its day."""
+    prices = day_prices(lens.grid.data, lens.grid.delta_t_minutes)
+    lens.ahead(name, lambda: 1.0 * (prices.third == sign), range(1), "one")
+    return [Field(name, name, low=0, high=1)]
+
+
+def _total_load(lens: Lens, agent: str) -> list[Field]:
+    return [Field("total_load_norm", "load_ratio", 1 / lens.grid.max_load_ratio)]
+
+
+def _load_forecast(lens: Lens, agent: str) -> list[Field]:
+    field = Field("load_forecast", "load_forecast", 1 / lens.grid.max_load_ratio)
+    return lens.forecast(field, lambda: lens.grid._loads.forecast[:, -1], "load_scale")
+
+
+def _home_forecast(lens: Lens, agent: str) -> list[Field]:
+    """Whether the planned trips leave the vehicle plugged in; the real ones may start late."""
+    trips = getattr(lens.grid.sub_resources.get(agent), "trips", ())
+
+    def planned() -> Floats:
+        step_ends = _hours(lens.grid) + lens.model.step_hours - 1e-9
+        away = [(step_ends - trip.departure_hour) % 24 < trip.duration_hours for trip in trips]
+        return 1.0 - sum(away, np.zeros(len(step_ends)))
+
+    return lens.forecast(Field("home_forecast", f"home on {trips}", low=0, high=1), planned)
+
+
+def _local_voltage(lens: Lens, agent: str) -> list[Field]:
+    return [_voltage("local_bus_voltage", "vm_pu", lens.bus_row(agent))]
+
+
+def _voltage_summary(lens: Lens, prefix: str, buses: Callable[[], Any]) -> None:
+    model = lens.model
+    if prefix + VOLTAGE_SUMMARY_FIELDS[0] not in model.spans:
+        out = model.add_record(VOLTAGE_SUMMARY_FIELDS, prefix)
+        model.add_stage(VoltageSummary(model["vm_pu"] + buses(), out))
+
+
+def _feeder_of_buses(case: Case) -> Indices:
+    from scipy.sparse import coo_array, csgraph
+
+    closed = case.branch[case.branch[:, Branch.status] != 0]
+    ends = case.bus_rows(closed[:, Branch.from_bus]), case.bus_rows(closed[:, Branch.to_bus])
+    lines = coo_array((np.ones(len(closed)), ends), shape=(case.n_bus, case.n_bus))
+    return csgraph.connected_components(lines, directed=False)[1].astype(np.intp)
+
+
+def _feeder_voltage(lens: Lens, agent: str) -> list[Field]:
+    """The lowest, mean and highest voltage of the buses that the agent's source feeds."""
+    feeders = lens.once("feeders", partial(_feeder_of_buses, lens.grid.case))
+    own = feeders[lens.bus_row(agent)]
+    prefix = f"voltage of feeder {own}: "
+    _voltage_summary(lens, prefix, lambda: np.flatnonzero(feeders == own))
+    names = {"min": "lowest", "mean": "mean", "max": "highest"}
+    return [_voltage(f"feeder_voltage_{label}", prefix + name) for label, name in names.items()]
+
+
+def _deviation(name: str, quantity: str, lens: Lens, agent: str) -> list[Field]:
+    _voltage_summary(lens, "voltage: ", partial(np.arange, lens.grid.case.n_bus))
+    return [Field(name, f"voltage: {quantity}", 10, low=0)]
+
+
+def _rating(name: str, attribute: str, lens: Lens, agent: str) -> list[Field]:
+    """A device's rating as a share of the largest on the grid."""
+    devices = lens.grid.sub_resources
+    largest = lens.once(attribute, lambda: max(getattr(d, attribute, 0) for d in devices.values()))
+    return [constant(name, getattr(devices.get(agent), attribute, 0) / (largest or 1))]
+
+
+def _target_soc(lens: Lens, agent: str) -> list[Field]:
+    """The charge at which the settlement is zero."""
+    return [constant("target_soc", getattr(lens.grid.sub_resources.get(agent), "initial_soc", 0))]
+
+
+def _ders_state(lens: Lens, agent: str) -> list[Field]:
+    """Five numbers whose meaning depends on the kind of device."""
+    actor, device = lens.model.actors[agent], lens.grid.sub_resources.get(agent)
+    own, zero = actor.observed, constant("", 0)
+    reactive = own.get("q_mvar_norm", zero)
+    if "soc" in own and hasattr(device, "soc_max"):
+        room = own["soc"]._replace(scale=-1, offset=getattr(device, "soc_max", 1))
+        reserve = own["soc"]._replace(offset=-getattr(device, "soc_min", 0))
+        fields = [own["soc"], own.get("p_mw_norm", zero), reactive, room, reserve]
+    elif f"{agent}/curtailment" in lens.model.spans:
+        curtailed = Field("", f"{agent}/curtailment", low=0, high=1)
+        fields = [own["available_cf"], own["p_mw_norm"], reactive, curtailed, zero]
+    else:
+        fields = [*own.values(), *[zero] * 5][:5]
+    return [field._replace(name=f"ders_state_{k}") for k, field in enumerate(fields)]
+
+
+def _plug_limit(name: str, quantity: str, lens: Lens, agent: str) -> list[Field]:
+    """The most that the next step can exchange, as a share of the rating."""
+    device = lens.grid.sub_resources.get(agent)
+    if f"{agent}/{quantity}" not in lens.model.spans:
+        return [constant(name, 0)]
+    rating_mw = max(getattr(device, "charge_mw", 0), getattr(device, "discharge_mw", 0))
+    return [Field(name, f"{agent}/{quantity}", 1 / rating_mw, low=0, high=1)]
+
+
+FEATURES: dict[str, Feature] = {
+    "time_of_day": _time_of_day,
+    "hour_norm": _hour,
+    "episode_progress": _progress,
+    "price_signal": _price_signal,
+    "is_peak": partial(_price_third, "is_peak", 1),
+    "is_offpeak": partial(_price_third, "is_offpeak", -1),
+    "price_forecast": _price_forecast,
+    "load_forecast": _load_forecast,
+    "home_forecast": _home_forecast,
+    "total_load_norm": _total_load,
+    "mean_voltage_dev": partial(_deviation, "mean_voltage_dev", "mean_deviation"),
+    "grid_stress": partial(_deviation, "grid_stress", "max_deviation"),
+    "local_bus_voltage": _local_voltage,
+    "feeder_voltage": _feeder_voltage,
+    "power_limit_norm": partial(_rating, "power_limit_norm", "discharge_mw"),
+    "capacity_norm": partial(_rating, "capacity_norm", "capacity_mwh"),
+    "charge_max_norm": partial(_plug_limit, "charge_max_norm", "p_charge_max_mw"),
+    "discharge_max_norm": partial(_plug_limit, "discharge_max_norm", "p_discharge_max_mw"),
+    "target_soc": _target_soc,
+    "ders_state": _ders_state,
+}

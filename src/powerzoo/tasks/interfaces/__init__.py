@@ -1,0 +1,1 @@
+"""The multi-agent adapter as other frameworks' classes. Each module imports its framework."""

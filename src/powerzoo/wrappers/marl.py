@@ -1,0 +1,39 @@
+"""Makes agents of the generators or resources of any grid."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from powerzoo._validate import choice
+from powerzoo.envs import GridEnv
+from powerzoo.tasks.adapters import StackedAgents, TaskMultiAgentEnv
+from powerzoo.tasks.interfaces.pettingzoo import TaskPettingZooWrapper
+from powerzoo.tasks.team import Team
+
+
+class MARLWrapper(TaskPettingZooWrapper):
+    """A grid or a ``PowerEnv`` as a PettingZoo parallel env whose agents share its reward.
+
+    Each agent sees the fields of its own device, with zeros for those that only other kinds have,
+    and ``state()`` is the whole scenario.
+
+    Args:
+        agent_type: ``"generators"`` or ``"resources"``; by default the generators, if the grid
+            has any that take actions.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], agent_type: str | None = None) -> None:
+        inner = getattr(env, "unwrapped", None)
+        grid = getattr(inner, "grid", inner)
+        if not isinstance(grid, GridEnv):
+            raise TypeError(f"MARLWrapper wraps a PowerEnv or a grid, got {env}")
+        actors = grid.model.those_that_act(grid.model.actors)
+        teams = {
+            "generators": [name for name in actors if name not in grid.sub_resources],
+            "resources": [name for name in actors if name in grid.sub_resources],
+        }
+        if agent_type is None:
+            agent_type = "generators" if teams["generators"] else "resources"
+        if not (agents := teams[choice(agent_type, "agent_type", teams)]):
+            raise ValueError(f"this grid has no {agent_type} that take actions")
+        super().__init__(TaskMultiAgentEnv(StackedAgents(env, Team(agents))))

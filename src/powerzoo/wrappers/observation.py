@@ -1,0 +1,67 @@
+"""Wrappers that reshape and rescale what an agent sees."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from powerzoo._types import Observation
+from powerzoo._validate import flag
+from powerzoo.envs.engine.copying import CheapCopy
+from powerzoo.envs.flatten import FlattenWrapper
+
+
+class GymnasiumWrapper(FlattenWrapper):
+    """A grid or a ``PowerEnv`` with its state as one vector, and all its actions as another.
+
+    >>> from powerzoo import BatteryEnv, DistGridEnv
+    >>> grid = DistGridEnv()
+    >>> _ = BatteryEnv(capacity_mwh=2, power_mw=0.5, parent=grid, bus_id=18)
+    >>> env = GymnasiumWrapper(grid)
+    >>> env.observation_space.shape, env.action_space.shape
+    ((169,), (1,))
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+
+
+class NormalizationWrapper(
+    CheapCopy, gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs
+):
+    """Maps each observation's bounds to -1 and 1. An entry with no finite bounds is left alone.
+
+    The map is fixed, so training and evaluation agree. With ``clip`` nothing leaves [-1, 1].
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], clip: bool = True) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, clip=clip)
+        env = with_box_observation(env)
+        gym.ObservationWrapper.__init__(self, env)
+        self.clip = flag(clip, "clip")
+        space: Any = env.observation_space
+        low, high = space.low.astype(float), space.high.astype(float)
+        is_bounded = (np.maximum(-low, high) < 1e30) & (low < high)
+        low, high = np.where(is_bounded, low, -1), np.where(is_bounded, high, 1)
+        self._centre = ((low + high) / 2).astype(np.float32)
+        self._half_range = ((high - low) / 2).astype(np.float32)
+        limit = np.float32(1 if self.clip else np.inf)
+        self.observation_space = spaces.Box(-limit, limit, space.shape)
+
+    def observation(self, observation: Any) -> Observation:
+        scaled: Observation = np.subtract(observation, self._centre, dtype=np.float32)
+        scaled /= self._half_range
+        return np.minimum(np.maximum(scaled, -1, out=scaled), 1, out=scaled) if self.clip else scaled
+
+
+def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+    """The env itself if it is flat; a grid or a ``PowerEnv`` is made flat."""
+    if not isinstance(env, gym.Env):
+        raise TypeError(f"expected a Gymnasium env, got {type(env).__name__}")
+    if isinstance(env.action_space, spaces.Dict):
+        return GymnasiumWrapper(env)
+    if not isinstance(env.observation_space, spaces.Box):
+        raise TypeError(f"expected a Box observation, got {env.observation_space}")
+    return env
