@@ -3,22 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 
 from gym_simplegrid._board cimport Board
-from gym_simplegrid._random cimport Pcg, pcg_seed, pcg_stream
-from gym_simplegrid._rules cimport (
-    N_MOVES,
-    NOWHERE,
-    Maze,
-    Move,
-    Route,
-    direction_of,
-    draw_route,
-    draw_veer,
-    move,
-    out_of_steps,
-)
+from gym_simplegrid._lanes cimport BLOCK, Block, count_lanes, move_lanes, split_lanes, veer_lanes
+from gym_simplegrid._random cimport Pcg, draw_unit, pcg_seed, pcg_stream
+from gym_simplegrid._rules cimport N_MOVES, NOWHERE, Route, draw_route
+from powerzoo._simd cimport dispatched
 
 import reprlib
 
@@ -32,6 +23,32 @@ cdef inline cnp.ndarray empty(cnp.npy_intp n, int dtype):
     return cnp.PyArray_EMPTY(1, &n, dtype, 0)
 
 
+cdef inline Py_ssize_t next_set(
+    const uint8_t* flags, Py_ssize_t first, Py_ssize_t n
+) noexcept nogil:
+    """The first true flag from ``first`` on, or ``n``."""
+    cdef const uint8_t* found = <const uint8_t*>memchr(flags + first, True, n - first)
+    return found - flags if found else n
+
+
+cdef dispatched merge_bits(const uint64_t* values, Py_ssize_t n, uint64_t* merged) noexcept nogil:
+    cdef uint64_t bits = 0
+    cdef Py_ssize_t env
+    for env in range(n):
+        bits |= values[env]
+    merged[0] = bits
+
+
+cdef dispatched widen(const int* cells, Py_ssize_t n, int64_t* wide) noexcept nogil:
+    cdef Py_ssize_t env
+    for env in range(n):
+        wide[env] = cells[env]
+
+
+cdef dispatched split_cells(const int* cells, Py_ssize_t n, int ncol, int64_t* xy) noexcept nogil:
+    split_lanes(cells, n, ncol, xy)
+
+
 cdef cnp.ndarray as_actions(actions, Py_ssize_t n):
     """``n`` valid actions as contiguous int64, copied only if they are not that already."""
     cdef cnp.ndarray given = actions if cnp.PyArray_CheckExact(actions) else np.asarray(actions)
@@ -42,11 +59,8 @@ cdef cnp.ndarray as_actions(actions, Py_ssize_t n):
     cdef cnp.ndarray checked = cnp.PyArray_FROM_OTF(
         given, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
     )
-    cdef const uint64_t* values = <const uint64_t*>cnp.PyArray_DATA(checked)
-    cdef uint64_t any_bits = 0
-    cdef Py_ssize_t env
-    for env in range(n):
-        any_bits |= values[env]
+    cdef uint64_t any_bits
+    merge_bits(<const uint64_t*>cnp.PyArray_DATA(checked), n, &any_bits)
     if any_bits >= N_MOVES:
         env = np.flatnonzero((given < 0) | (given > 3))[0]
         raise ValueError(f"action must be from 0 to 3, got {given[env]} for env {env}")
@@ -95,56 +109,25 @@ cdef class Batch:
         cdef cnp.ndarray rewards = empty(self.n, cnp.NPY_DOUBLE)
         cdef cnp.ndarray terminated = empty(self.n, cnp.NPY_BOOL)
         cdef cnp.ndarray truncated = empty(self.n, cnp.NPY_BOOL)
-        cdef bint any_ended
+        cdef Py_ssize_t index, first
         with nogil:
-            any_ended = self.advance(
-                <const int64_t*>cnp.PyArray_DATA(chosen),
-                <double*>cnp.PyArray_DATA(rewards),
-                <uint8_t*>cnp.PyArray_DATA(terminated),
-                <uint8_t*>cnp.PyArray_DATA(truncated),
-            )
-        cdef dict finals = self.finish() if self.same_step and any_ended else None
+            for index in range((self.n + BLOCK - 1) // BLOCK):
+                first = index * BLOCK
+                advance(
+                    self,
+                    first,
+                    <const int64_t*>cnp.PyArray_DATA(chosen) + first,
+                    <double*>cnp.PyArray_DATA(rewards) + first,
+                    <uint8_t*>cnp.PyArray_DATA(terminated) + first,
+                    <uint8_t*>cnp.PyArray_DATA(truncated) + first,
+                )
+        cdef dict finals = None
+        if self.same_step and next_set(&self.ended[0], 0, self.n) < self.n:
+            finals = self.finish()
         cdef dict info = self.info()
         if finals is not None:
             info.update(finals)
         return self.observations(), rewards, terminated, truncated, info
-
-    cdef bint advance(
-        self, const int64_t* actions, double* rewards, uint8_t* terminated, uint8_t* truncated
-    ) noexcept nogil:
-        # Locals, because a store through a byte pointer makes the compiler reload every field.
-        cdef Maze maze = self.board.maze
-        cdef int* cells = &self.cells[0]
-        cdef const int* goals = &self.goals[0]
-        cdef int64_t* step_counts = &self.step_counts[0]
-        cdef uint8_t* ended = &self.ended[0]
-        cdef int64_t time_limit = self.time_limit, max_steps = self.max_steps, steps
-        cdef bint next_step = self.next_step, slippery = self.slippery
-        cdef bint done, cut, any_ended = False
-        cdef Py_ssize_t env, n = self.n
-        cdef int direction
-        cdef Move result
-        for env in range(n):
-            if ended[env] & next_step:
-                self.restart(env, self.respawn.start, self.respawn.goal)
-                rewards[env], terminated[env], truncated[env] = 0.0, False, False
-                continue
-            result.cell, result.reward = cells[env], 0.0
-            if result.cell != goals[env]:
-                # The mask keeps this safe if another thread rewrites the checked actions.
-                direction = actions[env] & (N_MOVES - 1)
-                if slippery and self.slips[env] > 0:
-                    direction = direction_of(
-                        direction, draw_veer(pcg_stream(self.pcg(env)), self.slips[env])
-                    )
-                result = move(&maze, result.cell, goals[env], direction)
-            steps = step_counts[env] + 1
-            done = result.cell == goals[env]
-            cut = (steps >= time_limit) | out_of_steps(steps, max_steps, done)
-            cells[env], step_counts[env], rewards[env] = result.cell, steps, result.reward
-            terminated[env], truncated[env], ended[env] = done, cut, done | cut
-            any_ended |= done | cut
-        return any_ended
 
     cdef inline Pcg* pcg(self, Py_ssize_t env) noexcept nogil:
         return <Pcg*>&self.streams[env, 0]
@@ -161,13 +144,13 @@ cdef class Batch:
         cdef const uint8_t* ended = <const uint8_t*>cnp.PyArray_DATA(mask)
         cdef dict final_info = self.masked_info(mask)
         cdef cnp.ndarray final_obs = empty(self.n, cnp.NPY_OBJECT)
-        cdef Py_ssize_t env
-        for env in range(self.n):
-            if ended[env]:
-                cnp.PyArray_SETITEM(
-                    final_obs, <char*>cnp.PyArray_GETPTR1(final_obs, env), self.cells[env]
-                )
-                self.restart(env, self.respawn.start, self.respawn.goal)
+        cdef Py_ssize_t env = next_set(ended, 0, self.n)
+        while env < self.n:
+            cnp.PyArray_SETITEM(
+                final_obs, <char*>cnp.PyArray_GETPTR1(final_obs, env), self.cells[env]
+            )
+            self.restart(env, self.respawn.start, self.respawn.goal)
+            env = next_set(ended, env + 1, self.n)
         return {
             "final_obs": final_obs,
             "_final_obs": mask,
@@ -177,11 +160,7 @@ cdef class Batch:
 
     cdef cnp.ndarray observations(self):
         cdef cnp.ndarray observations = empty(self.n, cnp.NPY_INT64)
-        cdef int64_t* out = <int64_t*>cnp.PyArray_DATA(observations)
-        cdef const int* cells = &self.cells[0]
-        cdef Py_ssize_t env
-        for env in range(self.n):
-            out[env] = cells[env]
+        widen(&self.cells[0], self.n, <int64_t*>cnp.PyArray_DATA(observations))
         return observations
 
     cdef dict info(self):
@@ -200,11 +179,11 @@ cdef class Batch:
         cdef const uint8_t* wanted = <const uint8_t*>cnp.PyArray_DATA(mask)
         cdef int64_t* xy = <int64_t*>cnp.PyArray_DATA(agent_xy)
         cdef int64_t* steps = <int64_t*>cnp.PyArray_DATA(step_count)
-        cdef Py_ssize_t env
-        for env in range(self.n):
-            if wanted[env]:
-                split_cells(&self.cells[env], 1, self.board.ncol, &xy[2 * env])
-                steps[env] = self.step_counts[env]
+        cdef Py_ssize_t env = next_set(wanted, 0, self.n)
+        while env < self.n:
+            split_lanes(&self.cells[env], 1, self.board.ncol, &xy[2 * env])
+            steps[env] = self.step_counts[env]
+            env = next_set(wanted, env + 1, self.n)
         return packed(agent_xy, step_count, mask.copy(), mask.copy())
 
     def first_unreachable(
@@ -222,7 +201,7 @@ cdef class Batch:
         return first
 
     def reset(self, mask, const int[::1] starts, const int[::1] goals):
-        cdef cnp.ndarray own_mask = np.array(mask, np.bool_)
+        cdef cnp.ndarray own_mask = np.not_equal(mask, 0)
         cdef const uint8_t[::1] wanted = own_mask
         self.first_unreachable(wanted, starts, goals)
         cdef Py_ssize_t env
@@ -230,7 +209,7 @@ cdef class Batch:
             if wanted[env]:
                 self.restart(env, starts[env], goals[env])
         self.begun = True
-        return self.observations(), self.masked_info(own_mask)
+        return self.observations(), self.info() if own_mask.all() else self.masked_info(own_mask)
 
     def seed(self, const uint8_t[::1] mask, const uint64_t[::1] seeds):
         self.check_lengths((mask.shape[0], seeds.shape[0]))
@@ -276,15 +255,51 @@ cdef class Batch:
             field[...] = values
 
 
-cdef inline void split_cells(const int* cells, Py_ssize_t n, int ncol, int64_t* xy) noexcept nogil:
-    """Rows and columns. Unlike a division this vectorises, and the half keeps it exact."""
-    cdef double per_col = 1.0 / ncol
-    cdef Py_ssize_t env
-    cdef int row
-    for env in range(n):
-        row = <int>((cells[env] + 0.5) * per_col)
-        xy[2 * env] = row
-        xy[2 * env + 1] = cells[env] - row * ncol
+cdef dispatched advance(
+    Batch batch, Py_ssize_t first, const int64_t* actions,
+    double* rewards, uint8_t* terminated, uint8_t* truncated,
+) noexcept nogil:
+    """Step the block of envs that begins at ``first``."""
+    cdef int lane, n = min(batch.n - first, <Py_ssize_t>BLOCK)
+    cdef const uint8_t* exits = batch.board.maze.exits
+    cdef const double* slips = &batch.slips[first]
+    cdef uint8_t* ended = &batch.ended[first]
+    cdef Pcg* streams = batch.pcg(first)
+    cdef Block block
+
+    if batch.next_step:
+        memcpy(block.fresh, ended, n)
+    else:
+        memset(block.fresh, False, n)
+    lane = next_set(block.fresh, 0, n)
+    while lane < n:
+        batch.restart(first + lane, batch.respawn.start, batch.respawn.goal)
+        lane = next_set(block.fresh, lane + 1, n)
+
+    memcpy(block.cells, &batch.cells[first], n * sizeof(int))
+    memcpy(block.goals, &batch.goals[first], n * sizeof(int))
+    for lane in range(n):
+        block.exits[lane] = exits[block.cells[lane]]
+    for lane in range(n):
+        # The mask keeps this safe if another thread rewrites the checked actions.
+        block.directions[lane] = actions[lane] & (N_MOVES - 1)
+    if batch.slippery:
+        for lane in range(n):
+            # Draw exactly when a single env would.
+            if slips[lane] > 0 and not block.fresh[lane] and block.cells[lane] != block.goals[lane]:
+                block.draws[lane] = draw_unit(pcg_stream(&streams[lane]))
+            else:
+                block.draws[lane] = 1
+        veer_lanes(&block, n, slips)
+    move_lanes(&block, n, batch.board.ncol)
+    count_lanes(&block, n, batch.time_limit, batch.max_steps, &batch.step_counts[first], truncated)
+
+    memcpy(&batch.cells[first], block.cells, n * sizeof(int))
+    memcpy(terminated, block.done, n)
+    for lane in range(n):
+        rewards[lane] = block.rewards[lane]
+    for lane in range(n):
+        ended[lane] = block.done[lane] | truncated[lane]
 
 
 cdef inline cnp.ndarray all_true(Py_ssize_t n):

@@ -3,7 +3,18 @@
 from libc.stdint cimport uint8_t
 
 from gym_simplegrid._random cimport draw_below, numpy_stream
-from gym_simplegrid._rules cimport DOWN, LEFT, N_MOVES, NOWHERE, RIGHT, UP, WALL, Maze, reward_of
+from gym_simplegrid._rules cimport (
+    DOWN,
+    LEFT,
+    N_MOVES,
+    NOWHERE,
+    RIGHT,
+    UP,
+    WALL,
+    Maze,
+    offset_of,
+    reward_of,
+)
 
 import numpy as np
 
@@ -11,7 +22,7 @@ MAX_CELLS = 8192 * 8192
 
 
 def default_reward(bint is_open, bint is_goal):
-    return reward_of(is_open, is_goal)
+    return <double>reward_of(is_open, is_goal)
 
 
 cdef int flood(
@@ -25,7 +36,7 @@ cdef int flood(
         cell = queue[head]
         head += 1
         for direction in range(N_MOVES):
-            neighbour = cell + maze.offset[direction]
+            neighbour = cell + offset_of(direction, maze.ncol)
             if maze.exits[cell] >> direction & 1 and labels[neighbour] == NOWHERE:
                 labels[neighbour] = labels[cell] + label_step
                 queue[tail] = neighbour
@@ -51,7 +62,7 @@ cdef class Board:
         self.maze.region = &self.region[0]
         self.maze.members = &self.members[0]
         self.maze.first_member = &self.first_member[0]
-        self.maze.offset[:] = [-ncol, ncol, -1, 1]
+        self.maze.ncol = ncol
         with nogil:
             self.find_exits(walls)
             self.find_regions()
@@ -82,6 +93,7 @@ cdef class Board:
                 )
                 n_regions += 1
         self.first_member[n_regions] = self.maze.n_linked = found
+        self.maze.n_regions = n_regions
         for cell in range(self.n_cells):
             if self.exits[cell] == 0:
                 self.members[found] = cell
@@ -153,7 +165,7 @@ cdef class Board:
         cdef list actions = []
         while start != goal:
             for direction in range(N_MOVES):
-                neighbour = start + self.maze.offset[direction]
+                neighbour = start + offset_of(direction, self.ncol)
                 if self.exits[start] >> direction & 1 and distance[neighbour] < distance[start]:
                     actions.append(direction)
                     start = neighbour

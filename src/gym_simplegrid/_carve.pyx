@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t
 
 from gym_simplegrid._board cimport Board
 from gym_simplegrid._random cimport Stream, draw_below, numpy_stream
-from gym_simplegrid._rules cimport N_MOVES, Maze
+from gym_simplegrid._rules cimport N_MOVES, Maze, offset_of
 
 import numpy as np
 
@@ -30,7 +30,7 @@ cdef void grow_tree(const Maze* maze, Stream stream, uint8_t* nodes, int* tips) 
         n_tips -= 1
         cell, tips[pick] = tips[pick], tips[n_tips]
         for direction in range(N_MOVES):
-            neighbour = cell + maze.offset[direction]
+            neighbour = cell + offset_of(direction, maze.ncol)
             if maze.exits[cell] >> direction & 1 and not nodes[neighbour]:
                 nodes[neighbour] = IN_TREE | direction
                 nodes[cell] += ONE_CHILD
@@ -59,7 +59,7 @@ def carve(Board board not None, Py_ssize_t n_walls, rng):
             cell = leaves[pick]
             walls[cell] = 1
             n_walls -= 1
-            parent = cell - board.maze.offset[nodes[cell] & DIRECTION_BITS]
+            parent = cell - offset_of(nodes[cell] & DIRECTION_BITS, board.ncol)
             nodes[parent] -= ONE_CHILD
             if nodes[parent] < ONE_CHILD:
                 leaves[pick] = parent

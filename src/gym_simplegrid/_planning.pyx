@@ -13,7 +13,7 @@ cdef inline bint is_terminal(Board board, int cell, int goal) noexcept nogil:
 
 
 def outcomes(Board board not None, int cell, int goal):
-    """The next cell and the reward for each direction; None on a wall or the goal."""
+    """(next cell, reward, terminated) for each direction; None on a wall or the goal."""
     board.check_cell(cell)
     if is_terminal(board, cell, goal):
         return None
@@ -21,12 +21,12 @@ def outcomes(Board board not None, int cell, int goal):
     cdef int direction
     cdef Move result
     for direction in range(N_MOVES):
-        result = move(&board.maze, cell, goal, direction)
-        found.append((result.cell, result.reward))
+        result = move(board.exits[cell], board.ncol, cell, goal, direction)
+        found.append((result.cell, <double>result.reward, result.cell == goal))
     return found
 
 
-def table_row(list found, list fans, int cell, int goal):
+def table_row(list found, list fans, int cell):
     """``P[cell]``, from its ``outcomes`` and each action's (probability, direction) pairs."""
     cdef dict row = {}
     cdef list entries
@@ -36,8 +36,8 @@ def table_row(list found, list fans, int cell, int goal):
             entries.append((1.0, cell, 0.0, True))
             continue
         for probability, direction in fan:
-            next_cell, reward = found[direction]
-            entries.append((probability, next_cell, reward, <int>next_cell == goal))
+            next_cell, reward, terminated = found[direction]
+            entries.append((probability, next_cell, reward, terminated))
     return row
 
 
@@ -52,9 +52,9 @@ def all_outcomes(Board board not None, int goal):
     with nogil:
         for cell in range(board.n_cells):
             for direction in range(N_MOVES):
-                result.cell, result.reward = cell, 0.0
+                result.cell, result.reward = cell, 0
                 if not is_terminal(board, cell, goal):
-                    result = move(&board.maze, cell, goal, direction)
+                    result = move(board.exits[cell], board.ncol, cell, goal, direction)
                 next_cells[cell, direction], rewards[cell, direction] = result.cell, result.reward
     return next_array, reward_array
 

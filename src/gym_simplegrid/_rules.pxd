@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from gym_simplegrid._random cimport Stream, draw_below, draw_unit
+from gym_simplegrid._random cimport Stream, draw_below
 
 
 cdef enum:
@@ -20,37 +20,45 @@ cdef enum:
 
 cdef struct Maze:
     const uint8_t* exits  # (n_cells,), bit d: direction d leads to a free cell
-    int[4] offset  # what each direction adds to a cell's index
     const int* region  # (n_cells,), NOWHERE for walls and for cells with no exit
     const int* members  # the free cells, region by region, then those with no exit
     const int* first_member  # (n_regions + 1,)
+    int ncol, n_regions
     int n_linked  # free cells with an exit
 
 
 cdef struct Move:
     int cell
-    double reward
+    int reward
 
 
 cdef struct Route:
     int start, goal
 
 
-cdef inline double reward_of(bint is_open, bint is_goal) noexcept nogil:
-    """-1 for a wall or the edge, 1 for the goal, else 0. A branch here would be mispredicted."""
+# These have no branches, so that the batch's loops over them vectorise.
+
+
+cdef inline int reward_of(bint is_open, bint is_goal) noexcept nogil:
+    """-1 for a wall or the edge, 1 for the goal, else 0."""
     return <int>is_open - 1 + (is_open & is_goal)
 
 
-cdef inline Move move(const Maze* maze, int cell, int goal, int direction) noexcept nogil:
-    cdef int is_open = maze.exits[cell] >> direction & 1
+cdef inline int offset_of(int direction, int ncol) noexcept nogil:
+    """What a move adds to a cell's index."""
+    cdef int stride = 1 if direction & LEFT else ncol
+    return stride if direction & DOWN else -stride
+
+
+cdef inline Move move(int exits, int ncol, int cell, int goal, int direction) noexcept nogil:
+    cdef int is_open = exits >> direction & 1
     cdef Move result
-    result.cell = cell + (maze.offset[direction] & -is_open)
+    result.cell = cell + (offset_of(direction, ncol) & -is_open)
     result.reward = reward_of(is_open, result.cell == goal)
     return result
 
 
-cdef inline int draw_veer(Stream stream, double slip_probability) noexcept nogil:
-    cdef double draw = draw_unit(stream)
+cdef inline int veer_of(double draw, double slip_probability) noexcept nogil:
     return 2 * <int>(draw < slip_probability) - <int>(draw < 0.5 * slip_probability)
 
 
@@ -65,8 +73,8 @@ cdef inline bint out_of_steps(int64_t steps, int64_t max_steps, bint done) noexc
 
 cdef inline int draw_partner(const Maze* maze, int cell, Stream stream) noexcept nogil:
     """Another cell of the same region. ``cell`` must have an exit."""
-    cdef int first = maze.first_member[maze.region[cell]]
-    cdef int last = maze.first_member[maze.region[cell] + 1] - 1
+    cdef int region = 0 if maze.n_regions == 1 else maze.region[cell]  # saves a cache miss
+    cdef int first = maze.first_member[region], last = maze.first_member[region + 1] - 1
     cdef int partner = maze.members[first + draw_below(stream, last - first)]
     return maze.members[last] if partner == cell else partner
 

@@ -57,7 +57,7 @@ def render_mode(value: Any, modes: Collection[str]) -> str | None:
 def reset_options(options: Any, known: Collection[str]) -> Mapping[str, Any]:
     if options is None:
         return {}
-    if not isinstance(options, Mapping):
+    if not isinstance(options, (dict, Mapping)):
         raise TypeError(f"options must be a dict or None, got {reprlib.repr(options)}")
     for key in options:
         if key not in known:

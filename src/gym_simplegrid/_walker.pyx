@@ -5,7 +5,7 @@ from cpython.number cimport PyNumber_Index
 from libc.stdint cimport INT64_MAX, int64_t
 
 from gym_simplegrid._board cimport Board
-from gym_simplegrid._random cimport Stream, numpy_stream
+from gym_simplegrid._random cimport Stream, draw_unit, numpy_stream
 from gym_simplegrid._rules cimport (
     N_MOVES,
     NOWHERE,
@@ -14,9 +14,9 @@ from gym_simplegrid._rules cimport (
     Route,
     direction_of,
     draw_route,
-    draw_veer,
     move,
     out_of_steps,
+    veer_of,
 )
 
 import reprlib
@@ -76,16 +76,17 @@ cdef class Walker:
     def step(self, action):
         """The whole of Gymnasium's ``step``, by the default rules."""
         cdef int chosen = self.accept(action, N_MOVES)
+        cdef int direction
         cdef Move result
-        result.cell, result.reward = self.cell, 0.0
+        result.reward = 0
         if not self.done:
+            direction = direction_of(chosen, self.veer())
             result = move(
-                &self.board.maze, self.cell, self.goal, direction_of(chosen, self.veer())
+                self.board.exits[self.cell], self.board.ncol, self.cell, self.goal, direction
             )
-            self.done = result.cell == self.goal
-        self.cell = result.cell
+            self.cell, self.done = result.cell, result.cell == self.goal
         truncated = self.record(chosen, result.reward)
-        return result.cell, result.reward, self.done, truncated, self.info()
+        return self.cell, self.reward, self.done, truncated, self.info()
 
     cpdef int accept(self, action, int n_actions) except -1:
         """The action as an int, if a step can be taken with it."""
@@ -97,7 +98,7 @@ cdef class Walker:
         """Draw this step's slip: 0 for none, 1 or 2 for a side."""
         if self.slip_probability == 0:
             return STRAIGHT
-        return draw_veer(self.random(), self.slip_probability)
+        return veer_of(draw_unit(self.random()), self.slip_probability)
 
     cpdef bint record(self, int action, double reward) noexcept:
         """Count a step. Returns whether it truncates the episode."""

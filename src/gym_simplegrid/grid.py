@@ -53,9 +53,11 @@ class GridModel(Board):
         self, location: Any, name: str, is_free: Callable[[int, int], bool] | None = None
     ) -> int:
         """The index of a free cell. An error calls the location ``name``."""
-        is_pair = isinstance(location, tuple | list) or getattr(location, "ndim", 0) > 0
         try:
-            row, col = map(operator.index, location) if is_pair else self.to_xy(location)
+            if isinstance(location, (tuple, list)) or getattr(location, "ndim", 0) > 0:
+                row, col = map(operator.index, location)
+            else:
+                row, col = divmod(operator.index(location), self.ncol)
         except (TypeError, ValueError):
             raise ValueError(
                 f"{name} must be an integer index or an (x, y) pair, got {reprlib.repr(location)}"

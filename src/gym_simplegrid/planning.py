@@ -16,8 +16,9 @@ MAX_GAMMA = 0.99999
 
 Floats: TypeAlias = NDArray[np.float64]
 Row: TypeAlias = dict[int, list[tuple[float, int, float, bool]]]
-# For a state and some offsets: the next state and reward of each, or None on a wall.
-Rules: TypeAlias = Callable[[int, Sequence[XY]], list[tuple[int, float]] | None]
+Outcome: TypeAlias = tuple[int, float, bool]  # next state, reward, terminated
+# For a state and some offsets: the outcome of each, or None if the state is terminal.
+Rules: TypeAlias = Callable[[int, Sequence[XY]], list[Outcome] | None]
 
 
 class Solution(NamedTuple):
@@ -75,8 +76,8 @@ class TransitionTable(Mapping[int, Row]):
         if self._rules is None:
             found = outcomes(self._model, state, self._goal)
         else:
-            found = self._custom_outcomes(self._rules, int(state))
-        return table_row(found, self._fans, state, self._goal)
+            found = self._rules(int(state), self._offsets)
+        return table_row(found, self._fans, state)
 
     def solve(self, gamma: float = 0.99, *, tol: float = 1e-10) -> Solution:
         """The optimal values, to within ``tol``, and a policy, with no time limit."""
@@ -123,9 +124,6 @@ class TransitionTable(Mapping[int, Row]):
             change = measured if change == math.inf else min(measured, gamma * change)
         return values, q_values
 
-    def _custom_outcomes(self, rules: Rules, state: int) -> list[tuple[int, float]] | None:
-        return None if state == self._goal else rules(state, self._offsets)
-
     @cached_property
     def _spread(self) -> tuple[NDArray[np.intc], NDArray[np.intc]]:
         return self._model.spread(self._goal)
@@ -137,7 +135,7 @@ class TransitionTable(Mapping[int, Row]):
             return all_outcomes(self._model, self._goal)
         table = np.array(
             [
-                self._custom_outcomes(self._rules, state) or [(state, 0.0)] * len(self._offsets)
+                self._rules(state, self._offsets) or [(state, 0.0, True)] * len(self._offsets)
                 for state in self
             ]
         )

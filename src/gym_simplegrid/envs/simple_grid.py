@@ -2,9 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
-from types import MappingProxyType
+from collections.abc import Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -12,34 +10,20 @@ from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from gym_simplegrid import _validate as validate
-from gym_simplegrid._board import default_reward
 from gym_simplegrid._walker import Walker
-from gym_simplegrid.envs.state import GridState
+from gym_simplegrid.envs.hooks import GEOMETRY_HOOKS, GridHooks, Step
 from gym_simplegrid.grid import NOWHERE, XY, GridModel, Location
 from gym_simplegrid.maps import MAPS
 from gym_simplegrid.parser import MapLike, MapParser
-from gym_simplegrid.planning import TransitionTable, veers
+from gym_simplegrid.planning import Rules, TransitionTable
 from gym_simplegrid.rendering import MAX_WINDOW_PIXELS, Frame, Painter, Window, text_line
 
 __all__ = ["MAPS", "SimpleGridEnv"]
 
-MAX_REDRAWS = 10_000
 ENDS = ("start_loc", "goal_loc")
 
-# Replacing any of these sends steps through Python, where the replacement is called.
-HOOKS = (
-    "MOVES",
-    "get_info",
-    "get_obs",
-    "get_reward",
-    "is_free",
-    "is_in_bounds",
-    "on_goal",
-    "sample_valid_state_xy",
-)
 
-
-class SimpleGridEnv(GridState):
+class SimpleGridEnv(GridHooks):
     """Walk from a start to a goal without hitting a wall.
 
     Action: 0 up, 1 down, 2 left, 3 right. A wall or the edge leaves the agent in place.
@@ -70,9 +54,7 @@ class SimpleGridEnv(GridState):
     }
     FREE = 0
     OBSTACLE = 1
-    MOVES: Mapping[int, XY] = MappingProxyType({0: (-1, 0), 1: (1, 0), 2: (0, -1), 3: (0, 1)})
 
-    _hooked = False
     _window: Window | None = None
     _table: tuple[tuple[int, float], TransitionTable] | None = None
 
@@ -118,7 +100,7 @@ class SimpleGridEnv(GridState):
             self.render()
         return self.get_obs(), self.get_info()
 
-    def step(self, action: SupportsIndex) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: SupportsIndex) -> Step:
         result = self._step_with_hooks(action) if self._hooked else self._walker.step(action)
         if self.render_mode == "human":
             self.render()
@@ -143,36 +125,14 @@ class SimpleGridEnv(GridState):
     def close(self) -> None:
         self._close_window()
 
-    def get_reward(self, x: int, y: int) -> float:
-        """The reward for trying to enter (x, y), which may be a wall or off the map."""
-        is_open = self.is_in_bounds(x, y) and self.is_free(x, y)
-        return default_reward(is_open, (x, y) == self.goal_xy)
-
-    def is_in_bounds(self, row: int, col: int) -> bool:
-        return self._model.is_in_bounds(row, col)
-
-    def on_goal(self) -> bool:
-        return self.s == self._walker.goal
-
     def to_s(self, row: int, col: int) -> int:
         return self._model.to_index(row, col)
 
     def to_xy(self, s: int) -> XY:
         return self._model.to_xy(s)
 
-    def get_obs(self) -> int:
-        return self.s
-
-    def get_info(self) -> dict[str, Any]:
-        self._placed(self._walker.cell, "agent")
-        return self._walker.info()
-
     def parse_obstacle_map(self, obstacle_map: MapLike) -> NDArray[np.int8]:
         return MapParser.parse(obstacle_map)
-
-    def sample_valid_state_xy(self) -> XY:
-        """A free cell, drawn uniformly from ``np_random``."""
-        return self._model.sample_valid_xy(self.np_random)
 
     @property
     def obstacles(self) -> NDArray[np.int8]:
@@ -194,26 +154,34 @@ class SimpleGridEnv(GridState):
         goal, slip = self._walker.goal, self._walker.slip_probability
         if goal == NOWHERE and self._goal_loc is not None:
             goal = self._locate(self._goal_loc, "goal_loc")
-        if self._table is not None and self._table[0] == (goal, slip) and not self._hooked:
-            return self._table[1]
-        self._placed(goal, "goal")
-        rules = None
         if self._hooked:
-            stand_in = copy.copy(self)
-            stand_in._walker.place(goal, goal)
-            rules = stand_in._outcomes_with_hooks
-        moves = tuple((*self.MOVES[action],) for action in range(len(self.MOVES)))
-        table = TransitionTable(self._model, goal, slip, moves, rules)
-        self._table = (goal, slip), table
-        return table
+            # Never cached, since a hook may read anything. A copy keeps the table a snapshot.
+            stand_in = copy.deepcopy(self)
+            stand_in._walker.place(NOWHERE, self._placed(goal, "goal"))
+            return self._new_table(goal, stand_in._outcomes_with_hooks)
+        if self._table is None or self._table[0] != (goal, slip):
+            self._table = (goal, slip), self._new_table(self._placed(goal, "goal"))
+        return self._table[1]
 
     def distances(self) -> NDArray[np.intc]:
         """The fewest moves to the goal from each state; -1 on walls and where no path exists."""
-        return self._model.distances(self.goal_xy)
+        return self._map_for_paths().distances(self.goal_xy)
 
     def shortest_path(self) -> list[int]:
         """The actions of one shortest path from the agent to the goal."""
-        return self._model.shortest_path(self.s, self.goal_xy)
+        return self._map_for_paths().shortest_path(self.s, self.goal_xy)
+
+    def _new_table(self, goal: int, rules: Rules | None = None) -> TransitionTable:
+        moves = tuple((*self.MOVES[action],) for action in range(len(self.MOVES)))
+        return TransitionTable(self._model, goal, self.slip_probability, moves, rules)
+
+    def _map_for_paths(self) -> GridModel:
+        if self._own_geometry():
+            raise NotImplementedError(
+                f"paths follow the map, but this env replaces one of {', '.join(GEOMETRY_HOOKS)}: "
+                "use P.solve(), which follows them"
+            )
+        return self._model
 
     def _adopt(self, obstacle_map: MapLike | GridModel) -> None:
         if isinstance(obstacle_map, GridModel):
@@ -249,82 +217,3 @@ class SimpleGridEnv(GridState):
     def _requested_end(self, given: Mapping[str, Any], name: str, default: Location | None) -> int:
         location = default if given.get(name) is None else given[name]
         return NOWHERE if location is None else self._locate(location, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value)
-        if name in HOOKS:
-            object.__setattr__(self, "_hooked", True)
-
-    def _find_hooks(self) -> None:
-        hooked = _class_hooks(type(self)) != _DEFAULT_HOOKS or not vars(self).keys().isdisjoint(
-            HOOKS
-        )
-        if hooked != self._hooked:
-            self._hooked, self._table = hooked, None
-
-    def _overrides(self, name: str) -> bool:
-        hook = getattr(self, name)
-        return getattr(hook, "__func__", hook) is not _DEFAULT_HOOKS[HOOKS.index(name)]
-
-    def _own_geometry(self) -> bool:
-        """Whether the map alone no longer says which cells can reach each other."""
-        return self._hooked and any(map(self._overrides, ("MOVES", "is_free")))
-
-    def _draw_with_hooks(self, start: int, goal: int) -> tuple[int, int]:
-        if NOWHERE not in (start, goal):
-            return start, goal
-        model, own_geometry = self._model, self._own_geometry()
-        if not (own_geometry or self._overrides("sample_valid_state_xy")):
-            return self._walker.draw(start, goal)
-        for _ in range(MAX_REDRAWS):
-            first, last = (
-                model.locate(self.sample_valid_state_xy(), "a sampled cell", model.is_in_bounds)
-                if cell == NOWHERE
-                else cell
-                for cell in (start, goal)
-            )
-            free = self.is_free(*model.to_xy(first)) and self.is_free(*model.to_xy(last))
-            if free and first != last and (own_geometry or model.check_route(first, last)):
-                return first, last
-        raise ValueError(
-            f"sample_valid_state_xy gave no free, distinct and connected start and goal "
-            f"in {MAX_REDRAWS:,} tries"
-        )
-
-    def _attempt(self, offset: XY) -> tuple[int, float]:
-        """Where the agent would end up, and the reward, by the overridable methods."""
-        model, cell = self._model, self._walker.cell
-        row, col = divmod(cell, model.ncol)
-        row, col = row + offset[0], col + offset[1]
-        reward = self.get_reward(row, col)
-        try:
-            reward = float(reward)
-        except (TypeError, ValueError):
-            raise TypeError(f"get_reward must return a number, got {reward!r}") from None
-        if self.is_in_bounds(row, col) and self.is_free(row, col) and model.is_in_bounds(row, col):
-            cell = model.to_index(row, col)
-        return cell, reward
-
-    def _step_with_hooks(self, action: object) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        walker, reward = self._walker, 0.0
-        chosen = walker.accept(action, len(self.MOVES))
-        if not walker.done:
-            offset, veer = self.MOVES[chosen], walker.veer()
-            cell, reward = self._attempt(veers(offset)[veer] if veer else offset)
-            walker.place(cell, walker.goal)
-            walker.done = self.on_goal()
-        truncated = walker.record(chosen, reward)
-        return self.get_obs(), reward, walker.done, truncated, self.get_info()
-
-    def _outcomes_with_hooks(
-        self, state: int, offsets: Sequence[XY]
-    ) -> list[tuple[int, float]] | None:
-        """Moves the agent to ``state``, so it is for a stand-in only."""
-        if not self.is_free(*self.to_xy(state)):
-            return None
-        self._walker.place(state, self._walker.goal)
-        return [self._attempt(offset) for offset in offsets]
-
-
-_class_hooks = attrgetter(*HOOKS)
-_DEFAULT_HOOKS = _class_hooks(SimpleGridEnv)
