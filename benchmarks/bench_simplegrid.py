@@ -6,7 +6,7 @@ from functools import cache
 import gymnasium as gym
 import numpy as np
 import pytest
-from peers import play, play_batch
+from peers import Peer, play, play_batch
 
 from gym_simplegrid import MAP_8x8, SimpleGridEnv, generate_random_map
 from gym_simplegrid.grid import GridModel
@@ -69,6 +69,19 @@ def test_grid_batch_4096(race, side, mode, slip):
     )
     actions = random_actions(402, 4096)
     race(play_batch(envs, list(actions)), actions.size, target=BATCH_TARGET_C)
+
+
+@pytest.mark.parametrize("num_envs", [None, 4096], ids=["single", "batch"])
+def test_grid_2000_against_8(race, num_envs):
+    actions = random_actions(402, num_envs) if num_envs else random_actions(10_000)
+
+    def work(side):
+        if num_envs:
+            envs = gym.make_vec("SimpleGrid-v0", num_envs, obstacle_map=model(side))
+            return play_batch(envs, list(actions))
+        return play(gym.make("SimpleGrid-v0", obstacle_map=model(side)), actions.tolist())
+
+    race(work(2000), actions.size, peer=Peer("8 x 8", work(8), actions.size))
 
 
 @pytest.mark.parametrize("num_envs", [1, 16, 256, 65_536])

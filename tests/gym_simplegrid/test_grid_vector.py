@@ -101,6 +101,13 @@ def test_each_env_can_have_its_own_slip():
         assert run(native) == run(looped)
 
 
+def test_running_envs_have_no_final_observation():
+    envs = SimpleGridVectorEnv(2, ["000"], start_loc=1, goal_loc=2, autoreset_mode="SameStep")
+    envs.reset()
+    obs, *_, info = envs.step([2, 3])
+    assert (obs.tolist(), info["final_obs"].tolist()) == ([0, 1], [None, 2])
+
+
 def test_the_registered_time_limit_applies():
     envs = gym.make_vec("SimpleGrid-4x4-v0", 1, start_loc=0, goal_loc=15)
     envs.reset()
