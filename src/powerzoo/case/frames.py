@@ -41,7 +41,7 @@ class _ReadOnlyFrame(pd.DataFrame):
     iloc = _guarded("iloc")
     at = _guarded("at")
     iat = _guarded("iat")
-    __setitem__ = __delitem__ = insert = _update_inplace = _refuse
+    __setitem__ = __delitem__ = insert = _update_inplace = _refuse  # type: ignore[misc]
 
     def __setattr__(self, name: str, value: Any) -> None:
         # pandas would turn the refusal of frame.Pd = ... into a new attribute.

@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from itertools import groupby, pairwise
@@ -70,6 +71,17 @@ def in_time_order(start: date, n_days: int) -> dict[str, list[Block]]:
     return _lay_out(
         start, list(zip(SPLITS, (n_days - 2 * held_out, held_out, held_out), strict=True))
     )
+
+
+def without_days(blocks: Sequence[Block], sorted_days: Sequence[date]) -> list[Block]:
+    """The runs that are left of the blocks, none of them empty."""
+    runs = []
+    for first, last in blocks:
+        for day in sorted_days[bisect_left(sorted_days, first) : bisect_right(sorted_days, last)]:
+            runs.append((first, day - timedelta(1)))
+            first = day + timedelta(1)
+        runs.append((first, last))
+    return [(first, last) for first, last in runs if first <= last]
 
 
 def _lay_out(first: date, runs: list[tuple[str, int]]) -> dict[str, list[Block]]:
