@@ -133,10 +133,14 @@ class Case:
         nodes: DataFrame | None = None,
         lines: DataFrame | None = None,
         units: DataFrame | None = None,
+        gencost: ArrayLike | None = None,
     ) -> Case:
-        """A new case with edited copies of the frames."""
+        """A new case with edited copies of the frames.
+
+        Costs go with units by position, so adding, removing or moving units needs ``gencost``.
+        """
         edits = {"bus": (nodes, Bus), "branch": (lines, Branch), "gen": (units, Gen)}
-        tables: dict[str, Any] = {}
+        tables: dict[str, Any] = {} if gencost is None else {"gencost": gencost}
         for name, (frame, columns) in edits.items():
             if frame is None:
                 continue
@@ -145,8 +149,10 @@ class Case:
                 raise ValueError(f"missing or unknown {name} columns: {sorted(map(str, odd))}")
             tables[name] = frame[expected].to_numpy(float)
             original = getattr(self, name)
-            if len(original) == len(frame):
+            if np.array_equal(frame.index, np.arange(len(original))):
                 tables[name] = np.hstack([tables[name], original[:, len(expected) :]])
+            elif name == "gen" and self.gencost.size and gencost is None:
+                raise ValueError("the units' rows have changed: pass their costs as gencost= too")
         return replace(self, **tables)
 
 

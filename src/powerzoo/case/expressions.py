@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from powerzoo.case.script import Script
 MAX_DEPTH = 50
 MAX_TERMS = 500_000
 MAX_COMPUTED_CELLS = 50_000_000
+MAX_MATRIX_ROWS = 2_000_000
+MAX_ROW_CHARS = 100_000
 
 _CONSTANTS = {"pi": np.pi, "Inf": np.inf, "inf": np.inf, "NaN": np.nan, "nan": np.nan}
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -35,6 +38,10 @@ _OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
 _ROW_ENDS = (";", "\n", "]")
 _ROW = re.compile(r"[^;\n\]]*")
 _BETWEEN_ROWS = re.compile(r"[;\s]*")
+_TIGHT_COMMA = re.compile(r"\d,\d")
+_SPACED_NUMBERS = re.compile(r"\d[ \t]+[-+]?\d")
+_EMPTY_CELL = re.compile(r",\s*,")
+_CHARS_WORTH_LOADTXT = 1000
 
 
 class Evaluator:
@@ -147,12 +154,14 @@ class Evaluator:
             return self.variables[token].copy()
         if token in _FUNCTIONS:
             script.take()
-            return _FUNCTIONS[token](self._bracketed())
+            argument = self._bracketed()
+            self.spend(argument.size)
+            return _FUNCTIONS[token](argument)
         if token in _CONSTANTS:
             return np.array([[_CONSTANTS[script.take()]]])
-        if token.lstrip(".")[:1].isdecimal():
-            return np.array([[float(script.take().lower().replace("d", "e"))]])
-        script.fail_unexpected("a number or a name defined above")
+        if not token.lstrip(".")[:1].isdecimal():
+            script.fail_unexpected("a number or a name defined above")
+        return np.array([[float(script.take().lower().replace("d", "e"))]])
 
     def _bracketed(self) -> Floats:
         self.script.expect("(")
@@ -161,6 +170,24 @@ class Evaluator:
         return value
 
     def _matrix(self) -> Floats:
+        """Nearly every table is plain numbers, which NumPy reads at once."""
+        script = self.script
+        if (closed_at := script.text.find("]", script.end)) < 0:
+            script.fail("the file is cut off: this '[' is never closed")
+        body = script.text[script.end : closed_at]
+        if max(body.count(";"), body.count("\n")) > MAX_MATRIX_ROWS:
+            script.fail(f"this matrix is over the limit of {MAX_MATRIX_ROWS:,} rows")
+        rows = body.replace(";\n", "\n").replace(";", "\n").split("\n")
+        if max(map(len, rows)) > MAX_ROW_CHARS:
+            script.fail(f"a row of this matrix is over the limit of {MAX_ROW_CHARS:,} characters")
+        if len(body) > _CHARS_WORTH_LOADTXT and any(map(str.strip, rows)):
+            with suppress(ValueError):  # going row by row then reads it, or names the fault
+                table: Floats = np.loadtxt(rows, comments=None, ndmin=2)
+                script.seek(closed_at + 1)
+                return table
+        return self._matrix_by_rows()
+
+    def _matrix_by_rows(self) -> Floats:
         script = self.script
         opened_at, position = script.start, script.end
         rows: list[list[float]] = []
@@ -173,13 +200,17 @@ class Evaluator:
             if row_end == len(script.text):
                 script.fail("the file is cut off: this '[' is never closed", opened_at)
             starts.append(position)
+            script.seek(position)
+            self.spend(0)
+            text = script.text[position:row_end]
+            if _EMPTY_CELL.search(text):
+                script.fail("this row has an empty cell")
+            if _TIGHT_COMMA.search(text) and _SPACED_NUMBERS.search(text) and "(" not in text:
+                script.fail("this row seems to have decimal commas: write 0,5 as 0.5")
             try:
-                # Nearly every row is plain numbers, which need no parser.
-                words = script.text[position:row_end].replace(",", " ").split()
-                rows.append(list(map(float, words)))
+                rows.append(list(map(float, text.replace(",", " ").split())))
                 position = row_end
             except ValueError:
-                script.seek(position)
                 rows.append(self._computed_row())
                 position = script.start
         usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0

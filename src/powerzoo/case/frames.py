@@ -23,6 +23,9 @@ class _ReadOnlyIndexer:
     def __getitem__(self, key: Any) -> Any:
         return self._indexer[key]
 
+    def __call__(self, axis: Any = None) -> "_ReadOnlyIndexer":
+        return _ReadOnlyIndexer(self._indexer(axis))
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._indexer, name)
 
@@ -45,7 +48,7 @@ class _ReadOnlyFrame(pd.DataFrame):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # pandas would turn the refusal of frame.Pd = ... into a new attribute.
-        if not name.startswith("_") and name in self.columns:
+        if not name.startswith("_") and (name in ("index", "columns") or name in self.columns):
             _refuse()
         super().__setattr__(name, value)
 

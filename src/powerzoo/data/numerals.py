@@ -12,6 +12,7 @@ from powerzoo._types import Floats
 from powerzoo.data.errors import DataFileError
 from powerzoo.data.tables import Table
 
+_NUMERIC_KINDS = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
 _MISSING = ["", "-", "nan", "na", "n/a", "#n/a", "n/e", "null", "none"]
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUP_MARKS = " '\u2019\u00a0\u202f"
@@ -22,12 +23,13 @@ def read_numbers(table: Table, decimal: str | None) -> dict[str, Floats]:
     """Each column as floats, with NaN where a cell is empty or says that it has no value."""
     numbers, texts = {}, {}
     for name, cells in table.columns.items():
-        if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-            texts[name] = cells
-        elif pa.types.is_boolean(cells.type) or pa.types.is_temporal(cells.type):
-            raise DataFileError(f"{table.path}: {name!r} holds {cells.type}, not numbers")
-        else:
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if any(is_kind(kind) for is_kind in _NUMERIC_KINDS):
             numbers[name] = _floats(cells)
+        elif "string" in str(kind) and not pa.types.is_nested(kind):
+            texts[name] = cells.cast(pa.string())
+        else:
+            raise DataFileError(f"{table.path}: {name!r} holds {kind}, not numbers")
     return numbers | _from_text(table, texts, decimal)
 
 

@@ -70,7 +70,7 @@ def _wall_times(table: Table, day_first: bool | None, mark_ends: bool) -> tuple[
     """Times as the clock showed them, and their UTC offsets or NaN."""
     cells = table.time[0]
     if len(table.time) > 1 or not pa.types.is_timestamp(cells.type):
-        cells = pc.binary_join_element_wise(*(c.cast(pa.string()) for c in table.time), " ")
+        cells = _joined(table)
         with suppress(pa.ArrowInvalid):  # ISO 8601 needs none of the work below
             cells = cells.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(cells.type):
@@ -86,6 +86,18 @@ def _wall_times(table: Table, day_first: bool | None, mark_ends: bool) -> tuple[
         problem = "marks the end of a period: if every time does, pass stamps='end'"
         _refuse(table, clock_s == SECONDS_PER_DAY, problem)
     return _days(table, days, day_first) + clock_s, offsets_s
+
+
+def _joined(table: Table) -> Any:
+    """The stamps as text. Beside a column of clock times, a day may be stored as its midnight."""
+    try:
+        cells, *clocks = (column.cast(pa.string()) for column in table.time)
+    except pa.ArrowException:
+        table.fail(0, f"the time {spelled(table, 0)} is not a time")
+    if not clocks:
+        return cells
+    days = pc.replace_substring_regex(cells, r"[T ]0?0:00(:00(\.0+)?)?$", "")
+    return pc.binary_join_element_wise(days, *clocks, " ")
 
 
 def _each_distinct(cells: Any, read: Callable[[list[str]], Floats]) -> Floats:

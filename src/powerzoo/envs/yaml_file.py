@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from powerzoo.data import Profiles, load_profiles
 from powerzoo.envs.config import section
@@ -25,8 +26,13 @@ class _Loader(yaml.SafeLoader):
     By the older rules of PyYAML, 1e-6 is text, 010 is eight and 1:30 is ninety.
     """
 
-    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> Any:
-        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.read_bytes())
+        self.name = path.name
+        self.buffer = self.buffer.replace("\u00a0", " ")  # text copied from a web page
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
         if kind is yaml.ScalarNode and implicit[0]:
             if _WHOLE_NUMBER.fullmatch(value):
                 return f"{_TAG}int"
@@ -48,7 +54,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_document(self, node: yaml.Node) -> Any:
         self._count_values(node, {}, depth=0)
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def _count_values(self, node: yaml.Node, counted: dict[int, int], depth: int) -> int:
         if id(node) not in counted:
@@ -82,8 +88,11 @@ def read_scenario(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        with path.open("rb") as file:
-            config = yaml.load(file, _Loader)
+        config = _Loader(path).get_single_data()
+    except ReaderError as error:
+        raise ValueError(
+            f"{path} is not plain text at byte {error.position} ({error.reason}): save it as UTF-8"
+        ) from None
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not a valid scenario: {error}") from None
     except RecursionError:
