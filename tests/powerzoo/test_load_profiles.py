@@ -349,8 +349,8 @@ def test_bundled_days_keep_their_weekday_across_new_year(saved):
 def test_size_limits(saved, monkeypatch):
     with pytest.raises(DataFileError, match=r"50,000,000 values: .*2124.*\(row 98\)"):
         load_profiles(saved(as_csv(series(freq="s")) + "2124-01-10 00:00:00,1,1\n"))
-    with pytest.raises(DataFileError, match="line of over 1,000,000"):
-        load_profiles(saved("," * 1_000_001))
+    with pytest.raises(DataFileError, match="line of over 200,000"):
+        load_profiles(saved("," * 200_001))
     monkeypatch.setattr(tables, "MAX_ROWS", 95)
     for name in ("own.csv", "own.parquet"):
         with pytest.raises(DataFileError, match="limit of 95 rows"):

@@ -1,8 +1,9 @@
 """Evaluates the arithmetic of case files: matrices, indexing and a few functions. No eval."""
 
 import re
+from array import array
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -142,7 +143,8 @@ class Evaluator:
         token = script.token
         self.spend(0)
         if token == "[":
-            return self._matrix()
+            table = self._plain_matrix()
+            return self._matrix_by_rows() if table is None else table
         if token == "(":
             return self._bracketed()
         if token in self.variables:
@@ -169,28 +171,29 @@ class Evaluator:
         self.script.expect(")")
         return value
 
-    def _matrix(self) -> Floats:
+    def _plain_matrix(self) -> Floats | None:
         """Nearly every table is plain numbers, which NumPy reads at once."""
         script = self.script
         if (closed_at := script.text.find("]", script.end)) < 0:
             script.fail("the file is cut off: this '[' is never closed")
+        if script.text.find("[", script.end, closed_at) >= 0:
+            return None
         body = script.text[script.end : closed_at]
         if max(body.count(";"), body.count("\n")) > MAX_MATRIX_ROWS:
             script.fail(f"this matrix is over the limit of {MAX_MATRIX_ROWS:,} rows")
         rows = body.replace(";\n", "\n").replace(";", "\n").split("\n")
-        if max(map(len, rows)) > MAX_ROW_CHARS:
-            script.fail(f"a row of this matrix is over the limit of {MAX_ROW_CHARS:,} characters")
-        if len(body) > _CHARS_WORTH_LOADTXT and any(map(str.strip, rows)):
+        is_worth_it = len(body) > _CHARS_WORTH_LOADTXT and any(map(str.strip, rows))
+        if is_worth_it and max(map(len, rows)) <= MAX_ROW_CHARS:
             with suppress(ValueError):  # going row by row then reads it, or names the fault
                 table: Floats = np.loadtxt(rows, comments=None, ndmin=2)
                 script.seek(closed_at + 1)
                 return table
-        return self._matrix_by_rows()
+        return None
 
     def _matrix_by_rows(self) -> Floats:
         script = self.script
         opened_at, position = script.start, script.end
-        rows: list[list[float]] = []
+        rows: list[Sequence[float]] = []
         starts: list[int] = []
         while True:
             position = _end_of(_BETWEEN_ROWS, script.text, position)
@@ -203,12 +206,14 @@ class Evaluator:
             script.seek(position)
             self.spend(0)
             text = script.text[position:row_end]
+            if len(text) > MAX_ROW_CHARS:
+                script.fail(f"this row is over the limit of {MAX_ROW_CHARS:,} characters")
             if _EMPTY_CELL.search(text):
                 script.fail("this row has an empty cell")
             if _TIGHT_COMMA.search(text) and _SPACED_NUMBERS.search(text) and "(" not in text:
                 script.fail("this row seems to have decimal commas: write 0,5 as 0.5")
             try:
-                rows.append(list(map(float, text.replace(",", " ").split())))
+                rows.append(array("d", map(float, text.replace(",", " ").split())))
                 position = row_end
             except ValueError:
                 rows.append(self._computed_row())

@@ -199,6 +199,8 @@ class _Interpreter(Evaluator):
         depth = 0
         for piece in _CELL_PIECE.finditer(script.text, script.start):
             depth += (piece[0] == "{") - (piece[0] == "}")
+            if depth > MAX_DEPTH:
+                script.fail(f"brackets are nested more than {MAX_DEPTH} deep")
             if not depth:
                 script.seek(piece.end())
                 return

@@ -3,6 +3,8 @@
 import re
 from typing import NoReturn
 
+MAX_COMMENTS = 4_000_000  # strings count too
+
 # Stands for "..." and its line break: it separates like a space but still counts as a line.
 CONTINUATION = "\v"
 
@@ -11,7 +13,7 @@ _BLOCK_MARK = re.compile(r"^[ \t]*[%#]([{}])[ \t]*$", re.MULTILINE)
 _COMMENT = re.compile(rf"(?=['\"%#.])(?:({STRING})|[%#][^\n]*|(\.\.\.[^\n]*\n?))")
 _TOKEN = re.compile(
     rf"([^\S\n]*)((?:\d+(?:\.(?![*/^])\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?"
-    rf"|[A-Za-z]\w*(?:\.[A-Za-z]\w*)*|(?:{STRING})+|\.[*/^]|\n\s*|.|\Z)"
+    rf"|[A-Za-z]\w*(?:\.[A-Za-z]\w*)*|(?:{STRING}){{1,1000}}|\.[*/^]|\n\s*|.|\Z)"
 )
 
 
@@ -24,7 +26,10 @@ class Script:
 
     def __init__(self, text: str, source: str) -> None:
         self._source = source
-        self.text = _COMMENT.sub(_without_comment, self._without_blocks(text))
+        text = self._without_blocks(text)
+        self.text, n_found = _COMMENT.subn(_without_comment, text, count=MAX_COMMENTS + 1)
+        if n_found > MAX_COMMENTS:
+            raise CaseFileError(f"{source} has over {MAX_COMMENTS:,} comments and strings")
         self.seek(0)
 
     def seek(self, position: int) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,7 +26,8 @@ _CLOCK = re.compile(
 )
 _CLEAR_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _DAY_FIRST = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y")}
-_YEARS_S = (-70 * 365.25 * SECONDS_PER_DAY, 230 * 365.25 * SECONDS_PER_DAY)  # 1900 to 2200
+_DAYS_A_BATCH = 1024
+_YEARS_S = np.array(["1900", "2200"], "datetime64[s]").astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def read_stamps(
     """The times of the rows. ``zone`` is that of stamps which carry no offset of their own."""
     wall_s, offsets_s = _wall_times(table, day_first, mark_ends)
     usable = (wall_s >= _YEARS_S[0]) & (wall_s < _YEARS_S[1])
-    _refuse(table, ~usable, "is not a time from 1900 to 2200")
+    _refuse(table, ~usable, "is not a time from 1900 to 2199")
     wall_s = np.round(wall_s)  # spreadsheets turn 01:00 into 00:59:59.997
     has_offset = ~np.isnan(offsets_s)
     _refuse(table, has_offset != has_offset[0], "and the first time do not both give a UTC offset")
@@ -124,18 +126,26 @@ def _clock(text: str) -> tuple[float, float]:
 def _days(table: Table, cells: Any, day_first: bool | None) -> Floats:
     """The midnights, by the one order of day and month that fits every row."""
     orders = (True, False) if day_first is None else (day_first,)
-    readings = [
-        _each_distinct(cells, lambda texts: _midnights(texts, order))  # noqa: B023
-        for order in orders
-    ]
-    n_unread = [np.isnan(reading).sum() for reading in readings]
-    if n_unread == [0, 0]:
+    readings = [_each_distinct(cells, partial(_midnights, day_first=order)) for order in orders]
+    n_read = [np.isnan(np.append(reading, np.nan)).argmax() for reading in readings]
+    if n_read == [len(cells)] * 2:
         problem = "may have the day or the month first: pass day_first=True or day_first=False"
         _refuse(table, readings[0] != readings[1], problem)
-    return readings[int(np.argmin(n_unread))]
+    return readings[int(np.argmax(n_read))]
 
 
 def _midnights(texts: list[str], day_first: bool) -> Floats:
+    """Reading stops soon after a failure, since pandas is slow to fail and one is enough."""
+    seconds = np.full(len(texts), np.nan)
+    for start in range(0, len(texts), _DAYS_A_BATCH):
+        batch = slice(start, start + _DAYS_A_BATCH)
+        seconds[batch] = _batch_of_midnights(texts[batch], day_first)
+        if np.isnan(seconds[batch]).any():
+            break
+    return seconds
+
+
+def _batch_of_midnights(texts: list[str], day_first: bool) -> Floats:
     words = pd.Index(
         [re.sub(r"[-/., ]+", " ", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", t)) for t in texts]
     ).str.strip()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import numpy as np
 import pyarrow as pa  # type: ignore[import-untyped]
@@ -20,7 +20,7 @@ from powerzoo.data.errors import DataFileError
 MAX_FILE_BYTES = 512 * 2**20
 MAX_ROWS = 10_000_000
 MAX_VALUES = 50_000_000
-MAX_LINE_CHARS = 1_000_000
+MAX_LINE_CHARS = 200_000
 MAX_TITLE_ROWS = 100
 
 _SEPARATORS = ",;\t|"
@@ -109,12 +109,14 @@ def _read_csv(
     records, first_row, n_rows = chain(samples, records), header_line + 2, 0
     while chunk := list(islice(records, _ROWS_A_CHUNK)):
         if set(map(len, chunk)) != {len(header)}:
-            numbered = enumerate(chunk, first_row + n_rows)
-            chunk = [_fitted(path, row, record, len(header)) for row, record in numbered]
+            for row, record in enumerate(chunk, first_row + n_rows):
+                _check_width(path, row, record, len(header))
         n_rows += len(chunk)
         _check_size(path, n_rows, len(places))
         for k, column in chunks.items():
-            column.append(pa.array([record[k] for record in chunk], pa.string()))
+            column.append(
+                pa.array([record[k] if k < len(record) else "" for record in chunk], pa.string())
+            )
     cells = {k: pc.utf8_trim_whitespace(pa.concat_arrays(column)) for k, column in chunks.items()}
     kept = _data_rows(cells[time_places[0]], list(cells.values()))
     return Table(
@@ -127,8 +129,8 @@ def _read_csv(
     )
 
 
-def _short_lines(path: Path, lines: Iterable[str]) -> Iterator[str]:
-    for line in lines:
+def _short_lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_CHARS + 1):
         if len(line) > MAX_LINE_CHARS:
             raise DataFileError(f"{path} has a line of over {MAX_LINE_CHARS:,} characters")
         yield line
@@ -147,12 +149,13 @@ def _find_header(lines: list[str], names: list[str]) -> tuple[str, int]:
     """The separator and the line that give most of the names, or else the most cells of text."""
     keys = set(map(_key, names))
     best = (0, 0, 0, ",")
-    for separator in (mark for mark in _SEPARATORS if any(mark in line for line in lines)):
-        for number, line in enumerate(lines):
-            cells = {_key(cell).strip('" ') for cell in line.split(separator)} - {""}
-            found = sum(key in cells or f'"{key}"' in line.casefold() for key in keys)
-            n_labels = sum(cell[:1].isalpha() for cell in cells)
+    for separator in _SEPARATORS:
+        quoted = {key for key in keys if separator in key}
+        for number, line in enumerate(map(str.casefold, lines)):
             if separator in line:
+                cells = {_key(cell).strip('" ') for cell in set(line.split(separator))}
+                found = len(keys & cells) + sum(f'"{key}"' in line for key in quoted)
+                n_labels = sum(cell[:1].isalpha() for cell in cells)
                 best = max(best, (found, n_labels, number if found else -number, separator))
     # A header that comes again is an error further on; starting from it would lose rows.
     return best[3], lines.index(lines[abs(best[2])]) if lines else 0
@@ -208,15 +211,14 @@ def _time_places(
     return days + clocks
 
 
-def _fitted(path: Path, row: int, record: list[str], width: int) -> list[str]:
-    """A record of the header's width. Too many or too few numbers may have changed columns."""
+def _check_width(path: Path, row: int, record: list[str], width: int) -> None:
+    """With too many or too few cells, a row's numbers may have slipped into other columns."""
     is_cut = len(record) < width and any(_DAY.match(cell) or _DIGIT.match(cell) for cell in record)
     if is_cut or "".join(record[width:]).strip():
         raise DataFileError(
             f"{path}, row {row}: {len(record)} cells where the header has {width}, "
             f"in {reprlib.repr(record)}"
         )
-    return record[:width] + [""] * (width - len(record))
 
 
 def _data_rows(time: Any, columns: list[Any]) -> Indices:
