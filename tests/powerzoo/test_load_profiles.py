@@ -235,8 +235,8 @@ def test_bad_arguments(saved, arguments, message):
 
 
 def test_columns_are_chosen_by_name(saved):
-    frame = CLEAN.assign(end=CLEAN.time, **{"PV, MW": 2.0, "South": 3.0})
-    columns = {"load": ["south", "load"], "solar": "PV, MW"}
+    frame = CLEAN.assign(end=CLEAN.time, **{"PV, MW": 2.0, "Su\u0308d": 3.0})
+    columns = {"load": ["süd", "load"], "solar": "PV, MW"}
     data = load_profiles(saved(frame), columns, "time", capacity={"solar": 8})
     assert data.series("load")[0].tolist() == [3, 1200.5]
     assert_array_equal(data.series("solar"), 0.25)

@@ -3,6 +3,7 @@
 import csv
 import re
 import reprlib
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -162,7 +163,8 @@ def _find_header(lines: list[str], names: list[str]) -> tuple[str, int]:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.lstrip("\ufeff").casefold().split())
+    """The same for names that differ in letter case, spacing or how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", name).lstrip("\ufeff").casefold().split())
 
 
 def _places(path: Path, header: list[str], names: Collection[str]) -> dict[str, int]:
