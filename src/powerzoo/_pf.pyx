@@ -5,10 +5,12 @@ is a squared voltage, and taps are already folded into the impedances (see power
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, atan2, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, atan2, fabs, isfinite, sqrt
 
+from powerzoo._flow cimport (
+    SCALAR_BELOW, SUMMARY_WIDTH, Scenario, Solver, Summary, add, copy, fill, report_failure,
+)
 from powerzoo._simd cimport LANES, In, Out, dispatched, inlined
-from powerzoo._stage cimport Stage, Tile
 
 import numpy as np
 
@@ -16,9 +18,6 @@ cnp.import_array()
 
 # An iterate under 0.1 pu has left every operating point behind.
 cdef double COLLAPSED_W = 0.01
-
-cdef enum:
-    SCALAR_BELOW = 3  # so few scenarios are faster one by one than in a padded block
 
 
 cdef struct Node:
@@ -36,11 +35,6 @@ cdef struct LineEnd:
     double charging
 
 
-cdef struct Summary:
-    double p_loss_mw, q_loss_mvar, p_slack_mw, q_slack_mvar
-    double converged, is_diverged, voltage_collapse, iterations, residual
-
-
 cdef struct Network:
     Py_ssize_t n_bus, n_line, n_sources, n_line_ends, n_open_lines
     const Node* nodes
@@ -49,22 +43,12 @@ cdef struct Network:
     const Py_ssize_t* open_lines
 
 
-cdef struct Scenario:
-    const double* p_mw
-    const double* q_mvar
-    double v_slack_pu, resistance_scale
-    double* result  # a Summary, then vm_pu, p_from_mw and q_from_mvar
-
-
 # Scratch is [node][quantity][lane], and then one such group for each of the three rows below.
 cdef enum:
     P_LOAD, Q_LOAD, P_SENT, Q_SENT, W, W_DROP, N_QUANTITIES
 
 cdef enum:
     NOTHING, BELOW, WHOLE_FEEDER, N_EXTRA_GROUPS
-
-cdef enum:
-    SUMMARY_WIDTH = 9
 
 
 cdef object dtype_of_nodes():
@@ -77,28 +61,8 @@ cdef object dtype_of_line_ends():
     return np.asarray(<LineEnd[:1]>&line_end).dtype
 
 
-cdef Summary blank_summary
-SUMMARY_FIELDS = tuple(<dict>blank_summary)
 NODE = dtype_of_nodes()
 LINE_END = dtype_of_line_ends()
-
-
-cdef inline inlined fill(Out values, double value, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(width):
-        values[lane] = value
-
-
-cdef inline inlined add(Out total, In values, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(width):
-        total[lane] += values[lane]
-
-
-cdef inline inlined copy(Out target, In values, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(width):
-        target[lane] = values[lane]
 
 
 cdef inline inlined draw_fixed(
@@ -285,12 +249,11 @@ cdef inline inlined sweep_block(
                 continue
             summary = <Summary*>scenarios[lane].result
             if collapsed or 0.5 * change[lane] > tol:
-                fill(scenarios[lane].result, NAN, SUMMARY_WIDTH + net.n_bus + 2 * net.n_line)
-                summary.converged, summary.is_diverged = False, not collapsed
+                report_failure(summary, SUMMARY_WIDTH + net.n_bus + 2 * net.n_line, collapsed)
             else:
                 write_solution(net, &scenarios[lane], scratch + lane, width)
-                summary.converged, summary.is_diverged = True, False
-            summary.voltage_collapse = collapsed
+                summary.converged = True
+                summary.is_diverged = summary.voltage_collapse = False
             summary.iterations = iteration
             summary.residual = INFINITY if collapsed else 0.5 * change[lane]
             finished[lane] = True
@@ -305,7 +268,6 @@ cdef dispatched sweep(
 ) noexcept nogil:
     """Solve up to LANES scenarios. The constant widths give a SIMD and a scalar copy."""
     cdef Py_ssize_t index
-    scratch = <double*>((<size_t>scratch + 63) & ~<size_t>63)
     if count >= SCALAR_BELOW:
         sweep_block(net, scenarios, count, tol, max_iter, scratch, LANES)
     else:
@@ -313,12 +275,10 @@ cdef dispatched sweep(
             sweep_block(net, &scenarios[index], 1, tol, max_iter, scratch, 1)
 
 
-cdef class Sweep:
+cdef class Sweep(Solver):
     """A radial network, ready to solve. It trusts the tables that powerflow.feeder makes."""
 
     cdef Network net
-    cdef tuple arguments
-    cdef readonly Py_ssize_t result_width
 
     def __cinit__(self, nodes, w_gain, line_ends, open_lines):
         self.arguments = (
@@ -331,67 +291,22 @@ cdef class Sweep:
         self.net.w_gain = <const double*>cnp.PyArray_DATA(self.arguments[1])
         self.net.line_ends = <const LineEnd*>cnp.PyArray_DATA(self.arguments[2])
         self.net.open_lines = <const Py_ssize_t*>cnp.PyArray_DATA(self.arguments[3])
-        self.net.n_bus = len(w_gain)
+        self.n_bus = self.net.n_bus = len(w_gain)
         self.net.n_sources = self.net.nodes[0].n_children
         self.net.n_line_ends = len(line_ends)
         self.net.n_open_lines = len(open_lines)
         self.net.n_line = self.net.n_bus - self.net.n_sources + self.net.n_open_lines
         self.result_width = SUMMARY_WIDTH + self.net.n_bus + 2 * self.net.n_line
 
-    def __reduce__(self):
-        return Sweep, self.arguments
-
     cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept:
         cdef Py_ssize_t width = LANES if count >= SCALAR_BELOW else 1
-        # Eight more numbers leave room to start on a cache line.
-        return (self.net.n_bus + 1 + N_EXTRA_GROUPS) * N_QUANTITIES * width + 8
+        return (self.net.n_bus + 1 + N_EXTRA_GROUPS) * N_QUANTITIES * width
 
-    cdef Py_ssize_t stride_of(self, cnp.ndarray demand, Py_ssize_t stop) except -1:
-        """The distance between scenarios; 0 for a single row that they all share."""
-        if not (
-            cnp.PyArray_TYPE(demand) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(demand)
-            and 1 <= demand.ndim <= 2 and demand.shape[demand.ndim - 1] == self.net.n_bus
-            and (demand.ndim == 1 or demand.shape[0] >= stop)
-        ):
-            raise ValueError(f"demand must be contiguous float64 with {self.net.n_bus} columns")
-        return self.net.n_bus if demand.ndim == 2 else 0
-
-    def solve(
-        self, cnp.ndarray p_mw not None, cnp.ndarray q_mvar not None,
-        double v_slack_pu, double resistance_scale, double tol, Py_ssize_t max_iter,
-        cnp.ndarray results not None, Py_ssize_t start, Py_ssize_t stop,
-    ):
-        """Fill the rows ``start:stop`` of ``results``, and return how many of them failed."""
-        cdef Py_ssize_t p_stride = self.stride_of(p_mw, stop)
-        cdef Py_ssize_t q_stride = self.stride_of(q_mvar, stop)
-        if not (
-            cnp.PyArray_TYPE(results) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY(results)
-            and 0 <= start <= stop <= cnp.PyArray_SIZE(results) // self.result_width
-        ):
-            raise ValueError(f"results must be contiguous float64 with {stop} rows")
-        cdef cnp.npy_intp scratch_size = self.scratch_size(stop - start)
-        cdef cnp.ndarray scratch = cnp.PyArray_EMPTY(1, &scratch_size, cnp.NPY_DOUBLE, 0)
-        cdef Scenario[LANES] scenarios
-        cdef Py_ssize_t count, lane, row, failed = 0
-        with nogil:
-            while start < stop:
-                count = min(<Py_ssize_t>LANES, stop - start)
-                for lane in range(count):
-                    row = start + lane
-                    scenarios[lane] = Scenario(
-                        <const double*>cnp.PyArray_DATA(p_mw) + row * p_stride,
-                        <const double*>cnp.PyArray_DATA(q_mvar) + row * q_stride,
-                        v_slack_pu,
-                        resistance_scale,
-                        <double*>cnp.PyArray_DATA(results) + row * self.result_width,
-                    )
-                sweep(
-                    &self.net, scenarios, count, tol, max_iter, <double*>cnp.PyArray_DATA(scratch)
-                )
-                for lane in range(count):
-                    failed += not (<Summary*>scenarios[lane].result).converged
-                start += count
-        return failed
+    cdef void solve_tile(
+        self, const Scenario* scenarios, Py_ssize_t count,
+        double tol, Py_ssize_t max_iter, double* scratch,
+    ) noexcept nogil:
+        sweep(&self.net, scenarios, count, tol, max_iter, scratch)
 
     def angles_rad(self, const double[:, ::1] results, double resistance_scale):
         """Each bus's angle behind its source, less phase shifts, from solved results."""
@@ -421,37 +336,3 @@ cdef class Sweep:
                     across if ends[index].starts_at_child else -across
                 )
         return angles
-
-
-cdef class FeederFlow(Stage):
-    """Solves each env's feeder for the demand in its row."""
-
-    cdef Sweep feeder
-    cdef Py_ssize_t p_mw, q_mvar, v_slack_pu, resistance_scale, result, max_iter
-    cdef double tol
-
-    def __cinit__(
-        self, Sweep feeder not None, *, p_mw, q_mvar, v_slack_pu, resistance_scale, result,
-        tol, max_iter,
-    ):
-        self.feeder = feeder
-        self.p_mw = self.claim(p_mw, feeder.net.n_bus)
-        self.q_mvar = self.claim(q_mvar, feeder.net.n_bus)
-        self.v_slack_pu = self.claim(v_slack_pu)
-        self.resistance_scale = self.claim(resistance_scale)
-        self.result = self.claim(result, feeder.result_width)
-        self.tol = tol
-        self.max_iter = max_iter
-        self.scratch_size = feeder.scratch_size(LANES)
-
-    cdef void step(self, const Tile* tile) noexcept nogil:
-        cdef Scenario[LANES] scenarios
-        cdef Py_ssize_t lane
-        cdef double* row
-        for lane in range(tile.size):
-            row = tile.rows[lane]
-            scenarios[lane] = Scenario(
-                row + self.p_mw, row + self.q_mvar,
-                row[self.v_slack_pu], row[self.resistance_scale], row + self.result,
-            )
-        sweep(&self.feeder.net, scenarios, tile.size, self.tol, self.max_iter, tile.scratch)

@@ -3,33 +3,37 @@
 import reprlib
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from powerzoo._pf import LINE_END, NODE, SUMMARY_FIELDS, Sweep
+from powerzoo._pf import LINE_END, NODE, Sweep
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
+from powerzoo.powerflow.network import (
+    Network,
+    TopologyError,
+    island_error,
+    once_per_case,
+    result_spans,
+)
 
-
-class TopologyError(ValueError):
-    """The network cannot be solved by the chosen method, whatever its demand."""
+SWEEP_ITERATIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Feeder:
+class Feeder(Network):
     """One or more trees, each fed by its own slack bus."""
 
-    sweep: Sweep
-    p_mw: Floats  # (n_bus,), the case's own demand
-    q_mvar: Floats
-    v_slack_pu: float  # of the first source; any others keep their ratio to it
+    solver: Sweep
     no_load_va_deg: Floats  # (n_bus,), the source's angle and the phase shifts on the way
-    spans: dict[str, slice]  # where each quantity lies in a row of results
 
-    def __deepcopy__(self, memo: object) -> "Feeder":
-        return self
+    def derive(self, name: str, results: Floats, resistance_scale: float) -> Floats:
+        """The angles, which the sweep does without."""
+        vm_pu = results[..., self.spans["vm_pu"]]
+        behind_rad = self.solver.angles_rad(np.atleast_2d(results), resistance_scale)
+        va_deg = np.degrees(behind_rad.reshape(vm_pu.shape)) + self.no_load_va_deg
+        return np.where(np.isnan(vm_pu), np.nan, va_deg)
 
 
 class _Forest(NamedTuple):
@@ -40,18 +44,8 @@ class _Forest(NamedTuple):
     line: Indices  # -1 at a source
 
 
-_FEEDERS: WeakKeyDictionary[Case, Feeder] = WeakKeyDictionary()
-
-
+@once_per_case
 def feeder_of(case: Case) -> Feeder:
-    """The case's feeder, which is worked out once."""
-    feeder = _FEEDERS.get(case)
-    if feeder is None:
-        feeder = _FEEDERS[case] = _build(case)
-    return feeder
-
-
-def _build(case: Case) -> Feeder:
     running = case.gen[case.gen[:, Gen.status] > 0]
     gen_bus = case.bus_rows(running[:, Gen.bus_id])
     gen_bus_type = case.bus[gen_bus, Bus.type]
@@ -109,12 +103,13 @@ def _build(case: Case) -> Feeder:
     line_ends["starts_at_child"], line_ends["charging"] = starts_at_child, charging
     open_lines = np.flatnonzero(case.branch[:, Branch.status] == 0)
     return Feeder(
-        sweep=Sweep(nodes, w_gain, line_ends[starts_at_child | (charging != 0)], open_lines),
+        solver=Sweep(nodes, w_gain, line_ends[starts_at_child | (charging != 0)], open_lines),
         p_mw=case.bus[:, Bus.Pd].copy(),
         q_mvar=case.bus[:, Bus.Qd].copy(),
         v_slack_pu=float(setpoint_pu[sources[0]]),
         no_load_va_deg=no_load_va_deg,
-        spans=_result_spans(case),
+        spans=result_spans(case, ["vm_pu", "p_from_mw", "q_from_mvar"]),
+        max_iter=SWEEP_ITERATIONS,
     )
 
 
@@ -133,11 +128,8 @@ def _walk(case: Case, sources: list[int], from_bus: Indices, to_bus: Indices) ->
             if other not in reached and other not in isolated:
                 reached.add(other)
                 order.append((other, node, line))
-    if unfed := [bus_id for bus, bus_id in enumerate(case.bus_ids) if bus not in reached]:
-        raise TopologyError(
-            f"{case.name} has an island without a source: buses {reprlib.repr(unfed)} have no "
-            "closed path to a slack bus (type 3) with a generator in service"
-        )
+    if unfed := [bus for bus in range(case.n_bus) if bus not in reached]:
+        raise island_error(case, unfed)
     forest = _Forest(*np.array(order, np.intp).T)
     if (spare := np.setdiff1d(closed, forest.line)).size:
         line = spare[0]
@@ -147,12 +139,3 @@ def _walk(case: Case, sources: list[int], from_bus: Indices, to_bus: Indices) ->
             f"{line + 1}) closes a loop or joins two sources"
         )
     return forest
-
-
-def _result_spans(case: Case) -> dict[str, slice]:
-    widths = dict.fromkeys(SUMMARY_FIELDS, 1)
-    widths |= {"vm_pu": case.n_bus, "p_from_mw": case.n_line, "q_from_mvar": case.n_line}
-    stops = np.cumsum(list(widths.values())).tolist()
-    return {
-        name: slice(stop - widths[name], stop) for name, stop in zip(widths, stops, strict=True)
-    }

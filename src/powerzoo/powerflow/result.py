@@ -1,12 +1,11 @@
 """What a power flow returns."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from powerzoo._types import Floats
-from powerzoo.powerflow.feeder import Feeder
+from powerzoo.powerflow.network import Network
 
 
 class _Quantity:
@@ -21,9 +20,11 @@ class _Quantity:
     def __get__(self, flow: "PowerFlow | None", owner: type) -> Any:
         if flow is None:
             return self
-        results, span = flow._results, flow._feeder.spans[self._name]
+        results, span = flow._results, flow._network.spans.get(self._name)
         value: Any
-        if self._scalar is None:
+        if span is None:
+            value = flow._network.derive(self._name, results, flow._resistance_scale)
+        elif self._scalar is None:
             value = results[..., span]
         elif results.ndim == 1:
             value = self._scalar(results.item(span.start))
@@ -40,14 +41,15 @@ class PowerFlow:
     either ``is_diverged`` (the iterations ran out) or ``voltage_collapse`` says why.
 
     Attributes:
-        vm_pu, va_deg: voltage at each bus.
+        vm_pu, va_deg: voltage at each bus; 0 at an isolated one.
         p_from_mw, q_from_mvar: what enters each line at its "from" bus; 0 in an open line.
         p_loss_mw, q_loss_mvar: losses in the lines' series impedances.
-        p_slack_mw, q_slack_mvar: what the sources supply together.
-        residual: the largest change of a voltage in the last iteration, in pu.
+        p_slack_mw, q_slack_mvar: what the slack buses supply together.
+        residual: in pu, the last change of a voltage (sweep) or the power mismatch (Newton).
     """
 
     vm_pu = _Quantity()
+    va_deg = _Quantity()
     p_from_mw = _Quantity()
     q_from_mvar = _Quantity()
     p_loss_mw = _Quantity(float)
@@ -60,18 +62,10 @@ class PowerFlow:
     iterations = _Quantity(int)
     residual = _Quantity(float)
 
-    def __init__(self, feeder: Feeder, results: Floats, resistance_scale: float) -> None:
-        self._feeder = feeder
+    def __init__(self, network: Network, results: Floats, resistance_scale: float) -> None:
+        self._network = network
         self._results = results
         self._resistance_scale = resistance_scale
-
-    @cached_property
-    def va_deg(self) -> Floats:
-        behind_rad = self._feeder.sweep.angles_rad(
-            np.atleast_2d(self._results), self._resistance_scale
-        )
-        va_deg = np.degrees(behind_rad.reshape(self.vm_pu.shape)) + self._feeder.no_load_va_deg
-        return np.where(np.isnan(self.vm_pu), np.nan, va_deg)
 
     def __repr__(self) -> str:
         solved, scenarios = np.count_nonzero(self.converged), np.size(self.converged)

@@ -1,5 +1,6 @@
 """The public power-flow call."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,14 +12,31 @@ from powerzoo._types import Floats
 from powerzoo._validate import choice, integer, positive
 from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.powerflow.feeder import feeder_of
+from powerzoo.powerflow.mesh import dc_network, newton_network
+from powerzoo.powerflow.network import Network, TopologyError, once_per_case
 from powerzoo.powerflow.result import PowerFlow
 
-METHODS = ("auto", "sweep")
 MAX_ITERATIONS = 100_000
 MAX_TOL = 1e-2
 MAX_RESULT_BYTES = 16 * 2**30
 
-_TOL, _MAX_ITER = 1e-8, 200
+_TOL = 1e-8
+
+
+@once_per_case
+def _fastest_network(case: Case) -> Network:
+    try:
+        return feeder_of(case)
+    except TopologyError:
+        return newton_network(case)
+
+
+METHODS: dict[str, Callable[[Case], Network]] = {
+    "auto": _fastest_network,
+    "sweep": feeder_of,
+    "newton": newton_network,
+    "dc": dc_network,
+}
 
 
 def solve(
@@ -28,67 +46,78 @@ def solve(
     *,
     method: str = "auto",
     tol: float = _TOL,
-    max_iter: int = _MAX_ITER,
+    max_iter: int | None = None,
     threads: int | None = None,
 ) -> PowerFlow:
-    """Solve the AC power flow of a radial network for one demand or a batch of them.
+    """Solve a network's power flow for one demand or a batch of them.
+
+    Units produce what the case says, and the slack buses make up the rest.
 
     Args:
         case: a ``Case``, or anything that ``load_case`` takes.
         p_mw, q_mvar: demand at each bus, ``(n_bus,)`` or ``(n, n_bus)``; by default the case's.
-        method: ``"auto"`` or ``"sweep"``.
-        tol: stop when no voltage moves by more than this, in pu.
+        method: ``"sweep"`` (AC, radial), ``"newton"`` (AC, any network), ``"dc"`` (lossless, at
+            1 pu), or ``"auto"``: the sweep where the network allows it, and otherwise Newton.
+        tol: in pu, the change of a voltage (sweep) or the power mismatch (Newton) to stop at.
+        max_iter: by default 200 sweeps or 30 Newton steps.
         threads: None uses the available cores when the batch is large enough to gain.
 
-    A scenario that cannot be solved is flagged in the result. A mesh, a PV bus or an island
-    without a source raises ``TopologyError``.
+    A scenario that cannot be solved is flagged in the result. A network that the method cannot
+    solve at all, such as one with an island without a source, raises ``TopologyError``.
 
     >>> round(solve("Case33bw").p_loss_mw, 6)
     0.202677
+    >>> round(solve("Case118").p_loss_mw, 4)
+    132.8629
     """
     # One solve takes about as long as these checks would, so the defaults skip them.
-    if method not in METHODS:
-        choice(method, "method", METHODS)
+    if type(method) is not str or method not in METHODS:
+        method = choice(method, "method", METHODS)
+    if method == "dc" and (q_mvar is not None or tol != _TOL or max_iter is not None):
+        raise ValueError("the DC power flow is direct and has no Q: drop q_mvar, tol and max_iter")
     if tol is not _TOL:
         tol = positive(tol, "tol", MAX_TOL)
-    if max_iter is not _MAX_ITER:
+    if max_iter is not None:
         max_iter = integer(max_iter, "max_iter", 1, MAX_ITERATIONS)
     if not isinstance(case, Case):
         case = load_case(case)
-    return solve_feeder(case, p_mw, q_mvar, None, 1.0, tol, max_iter, threads)
+    return solve_network(
+        case, METHODS[method](case), p_mw, q_mvar, None, 1.0, tol, max_iter, threads
+    )
 
 
-def solve_feeder(
+def solve_network(
     case: Case,
+    network: Network,
     p_mw: ArrayLike | None,
     q_mvar: ArrayLike | None,
     v_slack_pu: float | None,
     resistance_scale: float,
     tol: float,
-    max_iter: int,
+    max_iter: int | None,
     threads: int | None,
 ) -> PowerFlow:
     """``solve`` with checked settings, among them those that an env can drift."""
-    feeder = feeder_of(case)
-    p = feeder.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
-    q = feeder.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
-    sweep, v_slack_pu = feeder.sweep, v_slack_pu or feeder.v_slack_pu
-    if p.shape == q.shape == feeder.p_mw.shape and threads in (None, 1):
-        results = np.empty(sweep.result_width)
-        failed = sweep.solve(p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1)
+    p = network.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
+    q = network.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
+    solver, v_slack_pu = network.solver, v_slack_pu or network.v_slack_pu
+    max_iter = max_iter or network.max_iter
+    if p.shape == q.shape == network.p_mw.shape and threads in (None, 1):
+        results = np.empty(solver.result_width)
+        failed = solver.solve(p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1)
     else:
         batch_shape = _batch_shape(p, q, case.n_bus)
         count = batch_shape[0] if batch_shape else 1
-        if 8 * count * sweep.result_width > MAX_RESULT_BYTES:
+        if 8 * count * solver.result_width > MAX_RESULT_BYTES:
             raise ValueError(f"the results of {count:,} scenarios would be over the 16 GiB limit")
-        results = np.empty((*batch_shape, sweep.result_width))
-        work = partial(sweep.solve, p, q, v_slack_pu, resistance_scale, tol, max_iter, results)
+        results = np.empty((*batch_shape, solver.result_width))
+        work = partial(solver.solve, p, q, v_slack_pu, resistance_scale, tol, max_iter, results)
         failed = sum(run_chunks(work, count, thread_count(threads, count * case.n_bus)))
     if failed:
         # Demand that is not finite always fails, so a good batch is never scanned for it.
-        _require_finite(p, "p_mw", case)
-        _require_finite(q, "q_mvar", case)
-    return PowerFlow(feeder, results, resistance_scale)
+        require_finite(p, "p_mw", case)
+        require_finite(q, "q_mvar", case)
+    return PowerFlow(network, results, resistance_scale)
 
 
 def _batch_shape(p_mw: Floats, q_mvar: Floats, n_bus: int) -> tuple[int, ...]:
@@ -102,7 +131,7 @@ def _batch_shape(p_mw: Floats, q_mvar: Floats, n_bus: int) -> tuple[int, ...]:
     return p_mw.shape[:-1] or q_mvar.shape[:-1]
 
 
-def _require_finite(demand: Floats, name: str, case: Case) -> None:
+def require_finite(demand: Floats, name: str, case: Case) -> None:
     if (bad := np.argwhere(~np.isfinite(demand))).size:
         *scenario, bus = bad[0].tolist()
         what = "NaN" if np.isnan(demand[tuple(bad[0])]) else "infinite"

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
 from powerzoo._demand import BusDemand
-from powerzoo._pf import FeederFlow
+from powerzoo._flow import NetworkFlow
 from powerzoo._validate import choice, integer, number, positive, refuse
 from powerzoo.case import CaseLike
 from powerzoo.case.columns import Branch, Bus
@@ -23,7 +23,7 @@ from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.compiled import CompiledResource
 from powerzoo.powerflow import PowerFlow
 from powerzoo.powerflow.feeder import feeder_of
-from powerzoo.powerflow.solver import MAX_ITERATIONS, MAX_TOL, solve_feeder
+from powerzoo.powerflow.solver import MAX_ITERATIONS, MAX_TOL, solve_network
 
 BANDS_PU = {"easy": 0.12, "medium": 0.10, "hard": 0.07}
 
@@ -107,8 +107,9 @@ class DistGridEnv(GridEnv):
     def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
         simulator, env, _ = self._place()
         row, spans = simulator.table[env], simulator.model.spans
-        return solve_feeder(
+        return solve_network(
             self.case,
+            feeder_of(self.case),
             row[spans["bus_p_mw"]] if p_mw is None else p_mw,
             row[spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
             self.slack_voltage_pu,
@@ -160,8 +161,8 @@ class DistGridEnv(GridEnv):
             model.add_stage(partial(hooks.solve_with_override, list(feeder.spans)))
         else:
             model.add_stage(
-                FeederFlow(
-                    feeder.sweep,
+                NetworkFlow(
+                    feeder.solver,
                     p_mw=model["bus_p_mw"],
                     q_mvar=model["bus_q_mvar"],
                     v_slack_pu=model["slack_voltage_pu"],

@@ -1,0 +1,34 @@
+from powerzoo._stage import Stage
+from powerzoo._types import Floats
+
+SUMMARY_FIELDS: tuple[str, ...]
+
+class Solver:
+    n_bus: int
+    result_width: int
+    def solve(
+        self,
+        p_mw: Floats,
+        q_mvar: Floats,
+        v_slack_pu: float,
+        resistance_scale: float,
+        tol: float,
+        max_iter: int,
+        results: Floats,
+        start: int,
+        stop: int,
+    ) -> int: ...
+
+class NetworkFlow(Stage):
+    def __init__(
+        self,
+        solver: Solver,
+        *,
+        p_mw: int,
+        q_mvar: int,
+        v_slack_pu: int,
+        resistance_scale: int,
+        result: int,
+        tol: float,
+        max_iter: int,
+    ) -> None: ...

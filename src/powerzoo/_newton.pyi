@@ -1,0 +1,3 @@
+from powerzoo._mesh import MeshSolver
+
+class Newton(MeshSolver): ...

@@ -1,0 +1,143 @@
+"""What it costs to run the units: convex curves, cut into segments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from powerzoo._arrays import as_float_array
+from powerzoo._types import Floats, Indices
+from powerzoo.case import Case
+
+PIECEWISE_LINEAR, POLYNOMIAL = 1, 2  # the first column of MATPOWER's gencost
+MAX_MAGNITUDE = 1e12  # HiGHS loses its way near its own infinity
+
+
+@dataclass(frozen=True, eq=False)
+class CostCurves:
+    """A unit costs ``fixed`` an hour, and ``price x + quadratic x**2`` for each of its segments.
+
+    ``x`` is the output that lies in the segment. A unit's segments are next to each other in the
+    arrays, cheapest first. Its first one starts at minus infinity and counts ``x`` from 0 MW, and
+    its last one never ends, so any limits can be laid over the curves.
+    """
+
+    fixed: Floats  # by unit
+    unit: Indices  # the rest are by segment
+    start_mw: Floats
+    end_mw: Floats
+    price: Floats
+    quadratic: Floats
+
+    @classmethod
+    def of_case(cls, case: Case) -> CostCurves:
+        """MATPOWER's ``gencost``: polynomials up to the square, and piecewise-linear curves."""
+        n_units = len(case.gen)
+        if case.gencost.ndim != 2 or len(case.gencost) < n_units or case.gencost.shape[1] < 4:
+            raise ValueError(f"{case.name} has no gencost row for each of its {n_units} units")
+        curves = []
+        for unit, row in enumerate(case.gencost[:n_units]):
+            try:
+                curves.append(_curve_of(row))
+            except ValueError as error:
+                raise ValueError(f"{case.name}: gencost row {unit + 1} {error}") from None
+        return cls._joined(curves)
+
+    @classmethod
+    def from_offers(cls, edges_mw: ArrayLike, prices: ArrayLike) -> CostCurves:
+        """Offers at ``prices`` ``(n_units, k)`` between ``edges_mw`` ``(n_units, k + 1)``.
+
+        Output below a unit's first edge is priced like its first segment.
+        """
+        edges, price = bounded(edges_mw, "edges_mw"), bounded(prices, "prices")
+        if price.ndim != 2 or not price.size or edges.shape != (len(price), price.shape[1] + 1):
+            raise ValueError(
+                f"expected prices (n_units, k) and edges_mw (n_units, k + 1), got {price.shape} "
+                f"and {edges.shape}"
+            )
+        if (np.diff(edges) < 0).any():
+            raise ValueError("a unit's edges_mw must not fall")
+        curves = cls._joined([(0, e[1:-1], p, 0) for e, p in zip(edges, price, strict=True)])
+        curves.checked_prices(price)
+        return curves
+
+    @classmethod
+    def _joined(cls, curves: list[tuple[float, Floats, Floats, float]]) -> CostCurves:
+        fixed, knots, prices, quadratic = zip(*curves, strict=True)
+        unit = np.repeat(np.arange(len(curves)), [len(price) for price in prices])
+        return cls(
+            fixed=np.array(fixed, float),
+            unit=unit,
+            start_mw=np.concatenate([[-np.inf, *inner] for inner in knots]),
+            end_mw=np.concatenate([[*inner, np.inf] for inner in knots]),
+            price=np.concatenate(prices),
+            quadratic=np.array(quadratic, float)[unit],
+        )
+
+    @cached_property
+    def origin_mw(self) -> Floats:
+        """By segment: the output from which its ``x`` counts."""
+        return np.where(self.start_mw == -np.inf, 0, self.start_mw)
+
+    @cached_property
+    def has_squares(self) -> bool:
+        return bool(self.quadratic.any())
+
+    @cached_property
+    def _follows(self) -> Indices:
+        return np.flatnonzero(np.diff(self.unit) == 0)
+
+    def fill(self, p_mw: Floats) -> Floats:
+        """Each segment's ``x`` when the units produce ``p_mw``."""
+        return np.minimum(np.maximum(p_mw[self.unit], self.start_mw), self.end_mw) - self.origin_mw
+
+    def checked_prices(self, prices: ArrayLike) -> Floats:
+        """Other prices for the same segments, flat or with a row for each unit."""
+        price = bounded(prices, "prices")
+        n_units, n_segments = len(self.fixed), len(self.unit)
+        if price.shape not in ((n_segments,), (n_units, n_segments / n_units)):
+            raise ValueError(f"prices has shape {price.shape}, but there are {n_segments} segments")
+        price = price.ravel()
+        if (falls := price[self._follows] > price[self._follows + 1]).any():
+            unit = self.unit[self._follows[falls.argmax()]]
+            raise ValueError(f"the prices of unit {unit} fall from one segment to the next")
+        return price
+
+
+def bounded(values: ArrayLike, name: str) -> Floats:
+    """Numbers that a solver can be given: HiGHS calls a model with a NaN cost optimal."""
+    array = as_float_array(values, name)
+    if not np.abs(array).max(initial=0) <= MAX_MAGNITUDE:
+        index = np.argwhere(~(np.abs(array) <= MAX_MAGNITUDE))[0].tolist()
+        value = array[tuple(index)]
+        what = "NaN" if np.isnan(value) else f"{value:g}, beyond {MAX_MAGNITUDE:g},"
+        raise ValueError(f"{name} is {what} at index {index}")
+    return array
+
+
+def _curve_of(row: Floats) -> tuple[float, Floats, Floats, float]:
+    """The fixed cost, the outputs where the price changes, the prices, and the quadratic term."""
+    kind, count = row[0], row[3]
+    size = count * (2 if kind == PIECEWISE_LINEAR else 1)
+    if kind not in (PIECEWISE_LINEAR, POLYNOMIAL):
+        raise ValueError(f"has the model {kind:g}, which is neither 1 nor 2")
+    if not (0 <= size <= len(row) - 4 and count.is_integer()):
+        raise ValueError(f"does not hold the {count:g} terms that it declares")
+    terms = bounded(row[4 : 4 + int(size)], "has a term that")
+    if kind == POLYNOMIAL:
+        *higher, quadratic, price, fixed = [0.0, 0.0, 0.0, *terms]
+        if any(higher) or quadratic < 0:
+            raise ValueError("must be a convex polynomial of degree 2 at most")
+        return fixed, np.empty(0), np.array([price]), quadratic
+    p_mw, cost = terms.reshape(-1, 2).T
+    if count < 2 or (np.diff(p_mw) <= 0).any():
+        raise ValueError("needs two or more points, in order of rising output")
+    prices = np.diff(cost) / np.diff(p_mw)
+    rising = np.maximum.accumulate(prices)
+    # Points on a straight line, printed to a few digits, give slopes that wobble.
+    if (rising - prices > 1e-4 * np.abs(rising)).any():
+        raise ValueError("is not convex: its price falls as its output rises")
+    return cost[0] - prices[0] * p_mw[0], p_mw[1:-1], rising, 0.0
