@@ -22,7 +22,7 @@ CASES += [
     for name in (
         "3_lmbd",
         "30_ieee",
-        "24_ieee_rts__sad",
+        "57_ieee__sad",
         "73_ieee_rts__api",
         "118_ieee__api",
         "300_ieee",
