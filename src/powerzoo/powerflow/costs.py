@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._arrays import as_float_array
+from powerzoo._small import fill_segments, first_above, first_beyond
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 
@@ -78,21 +79,18 @@ class CostCurves:
         )
 
     @cached_property
-    def origin_mw(self) -> Floats:
-        """By segment: the output from which its ``x`` counts."""
-        return np.where(self.start_mw == -np.inf, 0, self.start_mw)
-
-    @cached_property
     def has_squares(self) -> bool:
         return bool(self.quadratic.any())
 
     @cached_property
-    def _follows(self) -> Indices:
-        return np.flatnonzero(np.diff(self.unit) == 0)
+    def _neighbours(self) -> tuple[Indices, Indices]:
+        """Each segment that its unit follows with another, and that other one."""
+        followed = np.flatnonzero(np.diff(self.unit) == 0)
+        return followed, followed + 1
 
     def fill(self, p_mw: Floats) -> Floats:
         """Each segment's ``x`` when the units produce ``p_mw``."""
-        return np.minimum(np.maximum(p_mw[self.unit], self.start_mw), self.end_mw) - self.origin_mw
+        return fill_segments(p_mw, self.unit, self.start_mw, self.end_mw)
 
     def checked_prices(self, prices: ArrayLike) -> Floats:
         """Other prices for the same segments, flat or with a row for each unit."""
@@ -100,9 +98,9 @@ class CostCurves:
         n_units, n_segments = len(self.fixed), len(self.unit)
         if price.shape not in ((n_segments,), (n_units, n_segments / n_units)):
             raise ValueError(f"prices has shape {price.shape}, but there are {n_segments} segments")
-        price = price.ravel()
-        if (falls := price[self._follows] > price[self._follows + 1]).any():
-            unit = self.unit[self._follows[falls.argmax()]]
+        price, (earlier, later) = price.ravel(), self._neighbours
+        if (fall := first_above(price[earlier], price[later])) >= 0:
+            unit = self.unit[earlier[fall]]
             raise ValueError(f"the prices of unit {unit} fall from one segment to the next")
         return price
 
@@ -110,9 +108,9 @@ class CostCurves:
 def bounded(values: ArrayLike, name: str) -> Floats:
     """Numbers that a solver can be given: HiGHS calls a model with a NaN cost optimal."""
     array = as_float_array(values, name)
-    if not np.abs(array).max(initial=0) <= MAX_MAGNITUDE:
-        index = np.argwhere(~(np.abs(array) <= MAX_MAGNITUDE))[0].tolist()
-        value = array[tuple(index)]
+    if (position := first_beyond(array, MAX_MAGNITUDE)) >= 0:
+        index = [int(i) for i in np.unravel_index(position, array.shape)]
+        value = array.item(position)
         what = "NaN" if np.isnan(value) else f"{value:g}, beyond {MAX_MAGNITUDE:g},"
         raise ValueError(f"{name} is {what} at index {index}")
     return array

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from powerzoo._small import first_above, first_beyond, product
 from powerzoo._types import Floats, Indices
 from powerzoo._validate import positive
 from powerzoo.case import Case, CaseLike, load_case
@@ -56,7 +57,9 @@ class _Rows(NamedTuple):
     watched: Indices
     per_mw: Floats  # (n_rows, n_bus): how an injection at each bus moves each row
     at_rest_mw: Floats  # the rows' values with no demand and no generation
+    limits_mw: Floats  # (2, n_rows), at the case's own ratings
     matrix: Floats
+    columns: Floats  # price, low, high and square; a solve fills in those of the injections
 
 
 class Dispatcher:
@@ -95,12 +98,14 @@ class Dispatcher:
         self.imbalance_price = _optional_price(imbalance_price, "imbalance_price")
 
         self._in_service, self._is_live = in_service(case), is_live(case)
-        self._unit_bus = case.bus_rows(case.gen[:, Gen.bus_id])
-        self._limits_mw = np.where(self._in_service, case.gen[:, [Gen.p_min, Gen.p_max]].T, 0)
+        self._all_in_service = self._in_service.all()
+        self._limits_mw = [
+            np.where(self._in_service, case.gen[:, limit], 0) for limit in (Gen.p_min, Gen.p_max)
+        ]
         self._segment_limits_mw = self._checked_limits(*self._limits_mw)
         self._fixed_cost = float(costs.fixed[self._in_service].sum())
         # The columns: the segments, then the imbalance at each bus, then the lines' overloads.
-        self._column_bus = self._unit_bus[costs.unit]
+        self._column_bus = case.bus_rows(case.gen[:, Gen.bus_id])[costs.unit]
         if imbalance_price is not None:
             self._column_bus = np.concatenate([self._column_bus, *[np.arange(case.n_bus)] * 2])
             self._firm = Dispatcher(case, costs, overload_price=overload_price)
@@ -151,7 +156,7 @@ class Dispatcher:
             return self._solve([price, low, high], demand, line_limits)
         # Imbalance takes two columns a bus, and is of use only where a price would exceed its own.
         firm = self._firm._solve([price, low, high], demand, line_limits)
-        if np.abs(firm.lmp).max() <= self.imbalance_price:
+        if first_beyond(firm.lmp, self.imbalance_price) < 0:
             return firm
         return self._solve(self._with_imbalance(demand, price, low, high), demand, line_limits)
 
@@ -171,12 +176,13 @@ class Dispatcher:
 
     def _unit_limit(self, given: ArrayLike | None, name: str, side: int) -> Floats:
         if given is None:
-            return self._limits_mw[side]  # type: ignore[no-any-return]
-        return _vector(given, name, self._n_units) * self._in_service
+            return self._limits_mw[side]
+        limit_mw = _vector(given, name, self._n_units)
+        return limit_mw if self._all_in_service else limit_mw * self._in_service
 
     def _checked_limits(self, p_min_mw: Floats, p_max_mw: Floats) -> tuple[Floats, Floats]:
-        if (crossed := p_min_mw > p_max_mw).any():
-            raise ValueError(f"unit {crossed.argmax()} of {self._name} has p_min above p_max")
+        if (crossed := first_above(p_min_mw, p_max_mw)) >= 0:
+            raise ValueError(f"unit {crossed} of {self._name} has p_min above p_max")
         return self.costs.fill(p_min_mw), self.costs.fill(p_max_mw)
 
     def _line_limits(self, rating_scale: float) -> Floats:
@@ -216,7 +222,13 @@ class Dispatcher:
             relief = np.eye(n_rows)[:, len(self._balance[0]) :]
             matrix = np.hstack([matrix, relief, -relief])
         at_rest_mw = np.concatenate([self._balance[1], self._at_rest_mw[watched]])
-        return _Rows(watched, per_mw, at_rest_mw, np.ascontiguousarray(matrix))
+        limits_mw = self._row_limits(watched, self._line_limits_mw)
+        columns = np.tile([[self.overload_price or 0], [0], [np.inf], [0]], matrix.shape[1])
+        columns[3, : len(self.costs.unit)] = self.costs.quadratic
+        return _Rows(watched, per_mw, at_rest_mw, limits_mw, np.ascontiguousarray(matrix), columns)
+
+    def _row_limits(self, watched: Indices, line_limits: Floats) -> Floats:
+        return np.hstack([np.zeros((2, len(self._balance[0]))), line_limits[:, watched]])
 
     def _refuse_size(self, n_rows: int) -> None:
         if n_rows * max(self._n_bus, len(self._column_bus)) > MAX_MATRIX_ENTRIES:
@@ -239,17 +251,14 @@ class Dispatcher:
     def _program(
         self, rows: _Rows, columns: list[Floats], demand: Floats, line_limits: Floats
     ) -> Program:
-        n_rows, n_columns = rows.matrix.shape
-        row_limits = np.zeros((2, n_rows))
-        row_limits[:, n_rows - len(rows.watched) :] = line_limits[:, rows.watched]
-        # Not a matrix product, whose rounding can depend on how many threads BLAS has.
-        row_limits += (rows.per_mw * demand).sum(axis=1) - rows.at_rest_mw
-        table = np.empty((4, n_columns))
-        table.T[:] = self.overload_price or 0, 0, np.inf, 0
-        table[:3, : len(self._column_bus)] = columns
-        table[3, : len(self.costs.unit)] = self.costs.quadratic
+        limits_mw = rows.limits_mw
+        if line_limits is not self._line_limits_mw:
+            limits_mw = self._row_limits(rows.watched, line_limits)
+        bounds = limits_mw + (product(rows.per_mw, demand) - rows.at_rest_mw)
+        table, given = rows.columns.copy(), slice(len(self._column_bus))
+        table[0, given], table[1, given], table[2, given] = columns
         quadratic = table[3] if self.costs.has_squares else None
-        return Program(table[0], quadratic, table[1], table[2], rows.matrix, *row_limits)
+        return Program(table[0], quadratic, table[1], table[2], rows.matrix, bounds[0], bounds[1])
 
     def _broken(self, flows: Floats, line_limits: Floats, watched: Indices) -> Indices:
         """The worst of the lines that are over a limit which the program does not yet have."""
@@ -262,7 +271,7 @@ class Dispatcher:
 
     def _dispatch(self, solution: Solution, rows: _Rows, flows: Floats) -> Dispatch:
         n_segments, n_injections, x = len(self.costs.unit), len(self._column_bus), solution.x
-        lmp = (solution.row_duals[:, None] * rows.per_mw).sum(axis=0)
+        lmp = product(rows.per_mw, solution.row_duals, True)
         if self.imbalance_price is None:
             unserved_mw = np.zeros(self._n_bus)
         else:
@@ -271,11 +280,11 @@ class Dispatcher:
         return Dispatch(
             status=solution.status,
             cost=solution.objective + self._fixed_cost,
-            p_gen_mw=np.bincount(self.costs.unit, x[:n_segments]).astype(float, copy=False),
+            p_gen_mw=np.asarray(np.bincount(self.costs.unit, x[:n_segments]), float),
             p_from_mw=flows,
             lmp=lmp,
             unserved_mw=unserved_mw,
-            overload_mw=float(x[n_injections:].sum()),
+            overload_mw=sum(x[n_injections:].tolist(), 0.0),
         )
 
     def _failure(self, status: str) -> Dispatch:
