@@ -93,6 +93,7 @@ def test_a_price_is_the_cost_of_one_more_megawatt():
         ({}, {}, [60, 40], [20, 50], 2700, 0, 0),
         ({}, {"rating_scale": 0.5}, [30, 70], [10, 50], 3800, 0, 0),
         ({}, {"prices": [[10, 70], [40, 60]], "p_mw": [0, 110]}, [50, 60], [60, 60], 3100, 0, 0),
+        ({}, {"rating_scale": [0.5]}, [30, 70], [10, 50], 3800, 0, 0),
         ({}, {"p_min_mw": [0, 80]}, [20, 80], [10, 10], 4200, 0, 0),
         ({"overload_price": 5}, {"p_mw": [0, 90]}, [90, 0], [20, 25], 1450, 0, 30),
         ({"imbalance_price": 900}, {}, [60, 40], [20, 50], 2700, 0, 0),
@@ -191,6 +192,7 @@ def test_chords_find_the_same_optimum_as_the_quadratic_solver(monkeypatch):
         ({"prices": [1, 2]}, "there are 4 segments"),
         ({"p_min_mw": [0, 200]}, "unit 1 of two_buses has p_min above p_max"),
         ({"p_max_mw": [1]}, "p_max_mw has shape"),
+        ({"rating_scale": [-1]}, "rating_scale must be above 0"),
         ({"rating_scale": 0}, "rating_scale must be above 0"),
     ],
 )

@@ -89,7 +89,8 @@ class Dispatcher:
         imbalance_price: float | None = None,
     ) -> None:
         case = load_case(case)
-        self._name, self._n_bus, self._n_units = case.name, case.n_bus, len(case.gen)
+        self._name, self._n_units = case.name, len(case.gen)
+        self._n_bus, self._n_line = case.n_bus, case.n_line
         self._network, mesh = dc_network(undispatched(case)), mesh_of(undispatched(case))
         self.costs = costs = CostCurves.of_case(case) if costs is None else costs
         if not isinstance(costs, CostCurves) or len(costs.fixed) != self._n_units:
@@ -131,7 +132,7 @@ class Dispatcher:
         p_min_mw: ArrayLike | None = None,
         p_max_mw: ArrayLike | None = None,
         prices: ArrayLike | None = None,
-        rating_scale: float = 1.0,
+        rating_scale: ArrayLike = 1.0,
     ) -> Dispatch:
         """Dispatch the units; whatever is left out is the case's.
 
@@ -139,7 +140,7 @@ class Dispatcher:
             p_mw: the demand at each bus.
             p_min_mw, p_max_mw: by unit. A unit that is out of service stays at 0 MW.
             prices: for the segments of ``costs``; within a unit they must not fall.
-            rating_scale: multiplies every line's rating.
+            rating_scale: multiplies the ratings; one number, or one for each line.
         """
         costs = self.costs
         demand = self._network.p_mw if p_mw is None else _vector(p_mw, "p_mw", self._n_bus)
@@ -151,7 +152,7 @@ class Dispatcher:
             )
         line_limits = self._line_limits_mw
         if type(rating_scale) is not float or rating_scale != 1:
-            line_limits = self._line_limits(positive(rating_scale, "rating_scale", MAX_MAGNITUDE))
+            line_limits = self._line_limits(self._checked_scale(rating_scale))
         if self.imbalance_price is None:
             return self._solve([price, low, high], demand, line_limits)
         # Imbalance takes two columns a bus, and is of use only where a price would exceed its own.
@@ -185,7 +186,14 @@ class Dispatcher:
             raise ValueError(f"unit {crossed} of {self._name} has p_min above p_max")
         return self.costs.fill(p_min_mw), self.costs.fill(p_max_mw)
 
-    def _line_limits(self, rating_scale: float) -> Floats:
+    def _checked_scale(self, rating_scale: ArrayLike) -> Floats | float:
+        if np.ndim(rating_scale) == 0:
+            return positive(rating_scale, "rating_scale", MAX_MAGNITUDE)
+        scale = _vector(rating_scale, "rating_scale", self._n_line)
+        positive(scale.min(initial=1), "rating_scale")
+        return scale[self._line_rows]
+
+    def _line_limits(self, rating_scale: Floats | float) -> Floats:
         low, high = self._angle_limits_mw
         ratings = rating_scale * self._ratings_mw
         return np.array([np.maximum(-ratings, low), np.minimum(ratings, high)])
@@ -288,8 +296,7 @@ class Dispatcher:
         )
 
     def _failure(self, status: str) -> Dispatch:
-        lines = self._network.spans["p_from_mw"]
-        sizes = self._n_units, lines.stop - lines.start, self._n_bus, self._n_bus
+        sizes = self._n_units, self._n_line, self._n_bus, self._n_bus
         p_gen_mw, p_from_mw, lmp, unserved_mw = (np.full(size, np.nan) for size in sizes)
         return Dispatch(status, np.nan, p_gen_mw, p_from_mw, lmp, unserved_mw, np.nan)
 
