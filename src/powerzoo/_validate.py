@@ -19,9 +19,10 @@ def number(value: Any, name: str, low: float = -math.inf, high: float = math.inf
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
         raise TypeError(f"{name} must be a number, got {reprlib.repr(value)}")
-    if not abs(value) <= 1e300:
+    real: Any = value
+    if not abs(real) <= 1e300:
         raise ValueError(f"{name} must be finite, got {'NaN' if value != value else 'infinity'}")
-    if not low <= value <= high:
+    if not low <= real <= high:
         allowed = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
         raise ValueError(f"{name} must be {allowed}, got {value}")
     return float(value)
@@ -82,7 +83,7 @@ def section(values: Any, name: str, keys: Iterable[str]) -> dict[str, Any]:
     if not isinstance(values, Mapping | None):
         raise TypeError(f"{name} must be a mapping, got {type(values).__name__}")
     known = list(keys)
-    entries = {choice(key, f"key of {name}", known): values[key] for key in values or ()}
+    entries = {choice(key, f"key of {name}", known): v for key, v in (values or {}).items()}
     if len(entries) != len(values or ()):
         raise ValueError(f"{name} gives a key twice: {', '.join(values or ())}")
     return entries

@@ -51,7 +51,9 @@ class RuleBasedPolicy(Policy):
     def __init__(self, env: Any, kind: str = "rule") -> None:
         self.kind = choice(kind, "kind", ("rule", "greedy", "idle"))
         self._scene = Scene(env)
-        self._control = Scene.idle if self.kind == "idle" else controller_for(self._scene, self.kind)
+        self._control = (
+            Scene.idle if self.kind == "idle" else controller_for(self._scene, self.kind)
+        )
 
     def act(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
         self._scene.check_is_of(info)

@@ -79,8 +79,12 @@ def build_objective(config: Mapping[str, Any]) -> Objective:
         constraint_weights={
             k: number(w, f"the weight of {k}", 0) for k, w in (weights or {}).items()
         },
-        **{key: integer(value, key, 0, MAX_LOOKAHEAD) for key, value in ahead.items()},
+        **{key: _steps_ahead(value, key) for key, value in ahead.items()},
     )
+
+
+def _steps_ahead(value: Any, name: str) -> Any:
+    return integer(value, name, 0, MAX_LOOKAHEAD)
 
 
 def _typed(
@@ -94,7 +98,7 @@ def _typed(
     """The class that an entry's "type" names or is, and the arguments for it."""
     if not isinstance(entry, Mapping | None):
         raise TypeError(f"{name} must be a mapping, got {type(entry).__name__}")
-    kind = next((entry[key] for key in entry or () if str(key).casefold() == "type"), default)
+    kind = next((v for key, v in (entry or {}).items() if str(key).casefold() == "type"), default)
     if not (isinstance(kind, type) and issubclass(kind, base)):
         kind = types[choice(kind, f"type of {name}", types)]
     aliases = getattr(kind, "ALIASES", {})

@@ -52,7 +52,7 @@ class PowerEnv(BaseEnv):
             reward_fn = config["reward"]
         if reward_fn is not None and not callable(reward_fn):
             raise TypeError(f"reward_fn must be callable, got {type(reward_fn).__name__}")
-        self.name = str(config.get("name", "scenario"))
+        self.name = str(config.get("name") or "scenario")
         self.reward_fn = reward_fn
         self.grid = build_grid(config)
         super().__init__(self.grid.delta_t_minutes)

@@ -160,7 +160,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
 
     def _note_endings(self, report: Floats) -> Mask:
         endings = report[1:_OUTCOME_ROWS].astype(bool)
-        self._ended = endings.any(axis=0) if np.count_nonzero(endings) else None
+        self._ended = endings[0] | endings[1] if np.count_nonzero(endings) else None
         return endings
 
     def _info(self, report: Floats, present: Mask | None = None) -> Info:

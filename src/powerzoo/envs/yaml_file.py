@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
+from powerzoo._validate import section
 from powerzoo.data import Profiles, load_profiles
-from powerzoo.envs.config import section
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 50
@@ -26,9 +26,9 @@ class _Loader(yaml.SafeLoader):
     By the older rules of PyYAML, 1e-6 is text, 010 is eight and 1:30 is ninety.
     """
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path.read_bytes())
-        self.name = path.name
+    def __init__(self, text: str | bytes, name: str) -> None:
+        super().__init__(text)
+        self.name = name
         self.buffer = self.buffer.replace("\u00a0", " ")  # text copied from a web page
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
@@ -83,12 +83,20 @@ def _fail(problem: str, node: yaml.Node) -> None:
     raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
+def read_value(text: str) -> Any:
+    """A number, flag, list or word, as a scenario file would write it."""
+    try:
+        return _Loader(text, "the value").get_single_data()
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"cannot read {text[:80]!r}: {error}") from None
+
+
 def read_scenario(path: Path) -> dict[str, Any]:
     """The file's mapping, with its grid's ``data`` read. Paths count from the file's folder."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        config = _Loader(path).get_single_data()
+        config = _Loader(path.read_bytes(), path.name).get_single_data()
     except ReaderError as error:
         raise ValueError(
             f"{path} is not plain text at byte {error.position} ({error.reason}): save it as UTF-8"

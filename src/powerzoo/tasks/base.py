@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from powerzoo._validate import MINUTES_PER_DAY, choice, choices, integer, section, step_minutes
+from powerzoo._validate import choice, choices, integer, section, step_minutes
 from powerzoo.case import CaseLike, load_case
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates

@@ -26,7 +26,7 @@ class BatteryArbitrageTask(SingleAgentTask):
     description = "One battery trades on day-ahead prices within a feeder's voltage band"
     card = {  # noqa: RUF012
         "benchmark_family": "intertemporal_der_control",
-        "reward_contract": "EUR for delivered energy; stored energy is settled at the day's mean price",
+        "reward_contract": "EUR for delivered energy, with stored energy settled",
         "cost_contract": "pu outside the voltage band, summed over buses and steps",
         "action_contract": "share of the battery's rating in [-1, 1]; positive discharges",
     }

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from powerzoo._validate import number
+
+ROUNDING = 1e-6  # an excess this small comes from float32 actions, not from the policy
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,11 @@ class ConstraintSpec:
     @property
     def weights(self) -> dict[str, float]:
         return dict(zip(self.selected_names, self.fallback_weights or (), strict=True))
+
+    def is_broken_by(self, episode_costs: ArrayLike) -> NDArray[np.bool_]:
+        """Whether any of the selected costs, summed over an episode, is over its threshold."""
+        excess = np.subtract(episode_costs, self.thresholds)
+        return np.asarray((excess > ROUNDING).any(axis=-1))
 
     @property
     def cost_threshold(self) -> float:

@@ -21,7 +21,7 @@ class DERsBenchmarkTask(MultiAgentTask):
         curtailment and shift are in [0, 1].
     Reward: shared; minus the EUR of the line losses at the day-ahead price, and of the payments
         to flexible loads. Stored energy is settled at the losses that it stands for.
-    Cost: voltage outside the band, summed over the buses.
+    Cost: voltage outside 0.96 to 1.04 pu, summed over the buses.
     End: terminates after a day, which is 48 steps of 30 minutes.
     """
 
@@ -60,12 +60,12 @@ class DERsBenchmarkTask(MultiAgentTask):
     def get_scenario_config(self) -> dict[str, Any]:
         inverter = {"enable_q_control": True}
         devices = {
-            "bat": {"type": "battery", "power_mw": 0.1, "capacity_mwh": 0.3, "s_rated_mva": 0.15}
+            "bat": {"type": "battery", "power_mw": 0.2, "capacity_mwh": 0.6, "s_rated_mva": 0.3}
             | inverter,
-            "pv": {"type": "solar", "capacity_mw": 0.2, "s_rated_mva": 0.22} | inverter,
-            "fl": flexible_load(0.1, self.step_minutes),
+            "pv": {"type": "solar", "capacity_mw": 0.4, "s_rated_mva": 0.44} | inverter,
+            "fl": flexible_load(0.2, self.step_minutes),
         }
-        grid = {"case": "Case141", "max_load_ratio": 0.9, "v_min": 0.95, "v_max": 1.05}
+        grid = {"case": "Case141", "max_load_ratio": 0.9, "v_min": 0.96, "v_max": 1.04}
         return self.scenario(
             {"type": "distribution", "v_slack": 1.0, **grid},
             resources=[
@@ -77,4 +77,4 @@ class DERsBenchmarkTask(MultiAgentTask):
         )
 
     def constraint_spec(self) -> ConstraintSpec:
-        return self.feeder_constraints(voltage_pu=self.by_tightness(1.0, 0.25, 0.05))
+        return self.feeder_constraints(voltage_pu=self.by_tightness(0.25, 0.05, 0.01))

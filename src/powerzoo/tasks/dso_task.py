@@ -69,7 +69,7 @@ class DSOTask(SingleAgentTask):
         ]
 
     def get_scenario_config(self) -> dict[str, Any]:
-        grid = {"case": "Case33bw", "max_load_ratio": 0.9, "v_min": 0.94, "v_max": 1.06}
+        grid = {"case": "Case33bw", "max_load_ratio": 1.15, "v_min": 0.94, "v_max": 1.06}
         return self.scenario(
             {"type": "distribution", "v_slack": 1.0, **grid},
             resources=[dict(load) for load in self._loads],

@@ -34,7 +34,7 @@ class EVTask(MultiAgentTask):
     difficulty = "middle"
     card = {  # noqa: RUF012
         "benchmark_family": "intertemporal_der_control",
-        "reward_contract": "the vehicles' mean EUR for delivered energy, with stored energy settled",
+        "reward_contract": "mean EUR for delivered energy, with stored energy settled",
         "cost_contract": "MWh missing at departures, and pu outside the voltage band",
         "action_contract": "share of the plug's rating in [-1, 1]; positive discharges",
     }

@@ -27,8 +27,8 @@ class Sites(NamedTuple):
 
     noun: str
     case: str
-    count: int
-    buses: tuple[int, ...]  # may be more than count
+    how_many: int
+    buses: tuple[int, ...]  # may be more than how_many
 
 
 def place(
@@ -47,7 +47,7 @@ def place(
         if count not in (None, len(bus_ids)):
             raise ValueError(f"{count} {usual.noun} need {count} buses, got {len(bus_ids)}")
         return list(bus_ids)
-    count = usual.count if count is None else count
+    count = usual.how_many if count is None else count
     network = load_case(usual.case if case is None else case)
     if network.name == usual.case and count <= len(usual.buses):
         return list(usual.buses[:count])

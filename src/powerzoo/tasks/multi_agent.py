@@ -59,7 +59,7 @@ class MultiAgentTask(Task):
 
     def observation_config(self) -> dict[str, Any]:
         """The task's declaration, with the mode and the horizon that were asked for."""
-        declared = {
+        declared: dict[str, Any] = {
             "mode": self.supported_modes[0],
             "supported_modes": self.supported_modes,
             "global_features": self.global_features,
@@ -70,7 +70,10 @@ class MultiAgentTask(Task):
             **(self.agents_config().get("observation") or {}),
         }
         declared.pop("features", None)
-        asked = {"mode": self._asked_mode, "forecast_horizon_steps": self._asked_steps}
+        asked: dict[str, Any] = {
+            "mode": self._asked_mode,
+            "forecast_horizon_steps": self._asked_steps,
+        }
         return make_observation_config(
             **declared | {key: value for key, value in asked.items() if value is not None}
         )

@@ -75,7 +75,9 @@ class ForecastWrapper(
         demand *= self._per_load_ratio * read(model["load_scale"])
         if self.mode == "noisy":
             demand *= self.np_random.normal(1, self.noise_std, self.horizon)
-        return self._appended(observation, np.minimum(np.maximum(demand, -self._bound), self._bound))
+        return self._appended(
+            observation, np.minimum(np.maximum(demand, -self._bound), self._bound)
+        )
 
     def _appended(self, values: Any, extra: Any) -> Observation:
         *rows, width = values.shape

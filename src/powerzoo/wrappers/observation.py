@@ -53,7 +53,9 @@ class NormalizationWrapper(
     def observation(self, observation: Any) -> Observation:
         scaled: Observation = np.subtract(observation, self._centre, dtype=np.float32)
         scaled /= self._half_range
-        return np.minimum(np.maximum(scaled, -1, out=scaled), 1, out=scaled) if self.clip else scaled
+        return (
+            np.minimum(np.maximum(scaled, -1, out=scaled), 1, out=scaled) if self.clip else scaled
+        )
 
 
 def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:

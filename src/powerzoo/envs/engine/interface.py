@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -74,7 +73,8 @@ class Interface(Shared):
         """The action that asks nothing of any device."""
         scale, offset, low, high = self.action_maps
         action = np.divide(-offset, scale, out=np.zeros_like(scale), where=scale != 0)
-        return (np.clip(action, low, high) + 0.0).reshape(self.action_shape)
+        idle: Floats = np.clip(action, low, high) + 0.0  # not -0.0
+        return idle.reshape(self.action_shape)
 
     @cached_property
     def blind_step_program(self) -> Program:

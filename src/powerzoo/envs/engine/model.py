@@ -123,7 +123,11 @@ class Model(Shared):
         return self[field.source] + field.position
 
     def those_that_act(self, actors: Iterable[str]) -> tuple[str, ...]:
-        return tuple(a for a in actors if self.actions.get(a) or (a in self.hosted and self.hosted[a].shape != (0,)))
+        return tuple(
+            a
+            for a in actors
+            if self.actions.get(a) or (a in self.hosted and self.hosted[a].shape != (0,))
+        )
 
     def fields_of(self, groups: Iterable[str]) -> list[Field]:
         """The fields of some observation groups, each named ``"<group>/<field>"``."""

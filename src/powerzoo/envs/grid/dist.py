@@ -39,7 +39,7 @@ class DistGridEnv(GridEnv):
 
     Args:
         v_slack: the source's voltage in pu; by default the case's.
-        difficulty: sets the band to 1 +- 0.12 (``"easy"``), 0.10 (``"medium"``) or 0.07 (``"hard"``).
+        difficulty: ``"easy"``, ``"medium"`` or ``"hard"`` sets the band to 1 +- 0.12, 0.1 or 0.07.
         grid_kwargs: those of ``GridEnv``.
 
     >>> grid = DistGridEnv("Case33bw", split="test")

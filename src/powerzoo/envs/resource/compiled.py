@@ -16,7 +16,7 @@ from powerzoo._arrays import as_action
 from powerzoo._clock import Calendar
 from powerzoo._stage import Pipeline, Stage
 from powerzoo._types import Info
-from powerzoo._validate import MINUTES_PER_DAY, choice, number
+from powerzoo._validate import MINUTES_PER_DAY, number, section
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Reading, declare_tunables
 from powerzoo.envs.engine.model import Field, Model, box_of
@@ -149,8 +149,7 @@ class CompiledResource(ResourceEnv):
         """Check an action, and give the physical value that it asks of each column."""
         fields = self._commands()
         if action is None or isinstance(action, Mapping):
-            keys = [field.name for field in fields]
-            asked = {choice(key, f"key of {name}", keys): action[key] for key in action or ()}
+            asked = section(action, name, [field.name for field in fields])
             return [
                 (f.source, as_action(asked.get(f.name, 0), (1,), f"{name}[{f.name!r}]").item())
                 for f in fields

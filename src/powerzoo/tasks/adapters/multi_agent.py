@@ -169,7 +169,10 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
         action = layout.dicts.stack_actions(actions)
         if stacked.is_direct:
             observations = stacked._step_kernels(simulator, action)
-            table, (_, terminated_at, truncated_at) = simulator.table, layout.interface.outcome_columns
+            table, (_, terminated_at, truncated_at) = (
+                simulator.table,
+                layout.interface.outcome_columns,
+            )
             terminated, truncated = table.item(terminated_at) != 0, table.item(truncated_at) != 0
             rewards = layout.rewards.read(table, 0)
             infos = layout.dicts.infos(table, stacked.grid._hosted_costs)

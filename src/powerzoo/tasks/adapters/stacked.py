@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from powerzoo._types import Floats, Info, Observation
 from powerzoo.envs.engine.interface import Interface
@@ -12,7 +13,7 @@ from powerzoo.envs.flat_env import FlatEnv
 from powerzoo.tasks.team import Team
 
 
-class StackedAgents(FlatEnv, gym.utils.RecordConstructorArgs):
+class StackedAgents(FlatEnv):
     """Observations are ``(n_agents, obs_dim)`` and actions ``(n_agents, act_dim)``.
 
     The reward is the mean of ``info["agent_rewards"]``. Rows are in the order of
@@ -20,8 +21,7 @@ class StackedAgents(FlatEnv, gym.utils.RecordConstructorArgs):
     """
 
     def __init__(self, env: gym.Env[Any, Any], team: Team) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, team=team)
-        FlatEnv.__init__(self, env)
+        super().__init__(env)
         before = self.grid._objective
         self.grid._set_objective(replace(before, team=team))
         try:
@@ -29,6 +29,11 @@ class StackedAgents(FlatEnv, gym.utils.RecordConstructorArgs):
         except Exception:
             self.grid._set_objective(before)
             raise
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        """The entry point makes this view, so a spec must not list it as a wrapper to add."""
+        return self.env.spec
 
     @property
     def possible_agents(self) -> list[str]:

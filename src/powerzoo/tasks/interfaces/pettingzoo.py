@@ -37,7 +37,10 @@ class TaskPettingZooWrapper(CheapCopy, ParallelEnv):  # type: ignore[misc]
         if not isinstance(env, TaskMultiAgentEnv):
             raise TypeError(f"{type(self).__name__} wraps a multi-agent task's env, got {env}")
         self.env = env
-        self.metadata = {"name": getattr(env.task, "name", "powerzoo"), "render_modes": []}
+        self.metadata: dict[str, Any] = {
+            "name": getattr(env.task, "name", "powerzoo"),
+            "render_modes": [],
+        }
         self.render_mode = None
         self.possible_agents = list(env.possible_agents)
         self.agents: list[str] = []

@@ -1,0 +1,70 @@
+"""Play a task with a baseline policy in a native batch; print return, cost and speed."""
+
+import time
+from argparse import ArgumentParser, Namespace
+
+from powerzoo.commands.table import print_table
+from powerzoo.commands.task_options import add_task_arguments, task_keywords
+
+# An env that solves in Python gains nothing from a large batch.
+_USUAL_ENVS, _PYTHON_ENVS = 1024, 16
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_task_arguments(parser, split="train")
+    parser.add_argument("--policy", default="rule", help="idle, random, greedy or rule (default)")
+    parser.add_argument("--envs", type=int, help=f"the batch's size (default: {_USUAL_ENVS})")
+    parser.add_argument("--episodes", type=int, default=1, help="for each env (default: 1)")
+    parser.add_argument("--threads", type=int, help="default: the cores that pay off")
+
+
+def execute(arguments: Namespace) -> int:
+    import numpy as np
+    from tqdm import tqdm
+
+    from powerzoo._validate import integer
+    from powerzoo.benchmarks import baseline
+    from powerzoo.tasks import make_task, make_task_vec
+
+    keywords = task_keywords(arguments)
+    n_episodes = integer(arguments.episodes, "--episodes", 1)
+    task = make_task(arguments.task, **keywords)
+    grid = task.create_scenario().grid
+    n_envs = arguments.envs
+    if n_envs is None:
+        n_envs = _PYTHON_ENVS if grid.model.runs_python else _USUAL_ENVS
+    envs = make_task_vec(arguments.task, n_envs, threads=arguments.threads, **keywords)
+    policy = baseline(arguments.policy, envs, arguments.seed)
+    spec = task.constraint_spec()
+
+    total_return = total_cost = over_threshold = env_seconds = 0.0
+    n_steps = n_episodes * grid.max_episode_steps * n_envs
+    with tqdm(total=n_steps, unit="step", unit_scale=True, delay=1, leave=False) as progress:
+        for episode in range(n_episodes):
+            observations, info = envs.reset(seed=None if episode else arguments.seed)
+            policy.reset()
+            costs = np.zeros_like(info["selected_constraint_costs"])
+            for _ in range(grid.max_episode_steps):
+                actions = policy.act(observations, info)
+                started = time.perf_counter()
+                observations, rewards, _, _, info = envs.step(actions)
+                env_seconds += time.perf_counter() - started
+                total_return += rewards.sum()
+                costs += info["selected_constraint_costs"]
+                progress.update(n_envs)
+            total_cost += costs.sum()
+            over_threshold += 0 if spec is None else spec.is_broken_by(costs).sum()
+
+    played = n_episodes * n_envs
+    print_table(
+        [
+            ("task", f"{task.name} on {grid.case.name}, {arguments.split} split"),
+            ("policy", arguments.policy),
+            ("episodes", f"{played:,} of {grid.max_episode_steps} steps"),
+            ("return", f"{total_return / played:,.3f} an episode"),
+            ("cost", f"{total_cost / played:,.4f} an episode"),
+            ("over threshold", f"{over_threshold / played:.1%} of the episodes"),
+            ("speed", f"{n_steps / env_seconds:,.0f} env steps a second, policy not counted"),
+        ]
+    )
+    return 0
