@@ -19,8 +19,22 @@ def play(env, actions):
 
     def work():
         for action in actions:
+            result = env.step(action)
+            if result[-3] or result[-2]:
+                env.reset()
+
+    return work
+
+
+def play_agents(env, actions):
+    """Work that steps a multi-agent env of either framework through the actions."""
+    env.reset(seed=0)
+    first = env.possible_agents[0]
+
+    def work():
+        for action in actions:
             _, _, terminated, truncated, _ = env.step(action)
-            if terminated or truncated:
+            if terminated[first] or truncated[first]:
                 env.reset()
 
     return work

@@ -20,6 +20,19 @@ from powerzoo.envs.objective import RewardFunction
 from powerzoo.envs.resource import ResourceEnv
 
 
+class _OfGrid:
+    """An attribute that a scenario shares with its grid."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, env: PowerEnv | None, owner: type) -> Any:
+        return self if env is None else getattr(env.grid, self._name)
+
+    def __set__(self, env: PowerEnv, value: Any) -> None:
+        setattr(env.grid, self._name, value)
+
+
 class PowerEnv(BaseEnv):
     """A grid, its resources and a reward, built from a config (see docs/scenarios.md).
 
@@ -44,6 +57,8 @@ class PowerEnv(BaseEnv):
 
     delta_t_minutes: Any = Fixed()
     reward_fn = Fixed[RewardFunction | None]()
+    _np_random: Any = _OfGrid()
+    _np_random_seed: Any = _OfGrid()
     task: Any = None  # the task that built this env, if one did
 
     def __init__(self, config: Mapping[str, Any], reward_fn: RewardFunction | None = None) -> None:

@@ -207,7 +207,7 @@ class GridEnv(BaseEnv):
 
     def reseed(self, seed: int) -> None:
         """Switch to another random stream without disturbing the episode."""
-        self._place()[0].seed(integer(seed, "seed", 0))
+        self._seed(self._place()[0], integer(seed, "seed", 0))
 
     def reset(
         self,
@@ -284,11 +284,19 @@ class GridEnv(BaseEnv):
         if options is not None:
             simulator.request(simulator.checked_options(options))
         if seed is not None:
-            simulator.seed(seed)
-            gym.Env.reset(self, seed=seed)
-            if self._owner is not None:
-                self._owner._np_random, self._owner._np_random_seed = self._np_random, seed
+            self._seed(simulator, seed)
         return simulator
+
+    def _seed(self, simulator: Simulator, seed: int) -> None:
+        simulator.seed(seed)
+        self._np_random_seed = seed
+        vars(self).pop("_np_random", None)
+
+    @cached_property
+    def _np_random(self) -> np.random.Generator | None:  # type: ignore[override]
+        """The kernels do not use it, and making or copying it takes as long as several steps."""
+        seed = self._np_random_seed
+        return None if seed in (None, -1) else gym.utils.seeding.np_random(seed)[0]
 
     def _running_simulator(self) -> Simulator:
         simulator = self._simulator
