@@ -151,4 +151,6 @@ def test_import(race, statement):
     def python(code):
         return lambda: subprocess.run([sys.executable, "-c", code], check=True)
 
-    race(python(statement), 1, peer=Peer("import gymnasium", python("import gymnasium"), 1), rounds=5)
+    race(
+        python(statement), 1, peer=Peer("import gymnasium", python("import gymnasium"), 1), rounds=5
+    )

@@ -46,8 +46,8 @@ def assemble(grid: GridEnv) -> Model:
     _add_costs(model, grid, device_costs)
     _add_reward(model, grid)
 
-    clock_sources = {field.source for field in TIME_FIELDS}
-    model.observations["grid"] += [f for f in device_fields if f.source not in clock_sources]
+    of_clock = tuple(f"/{field.name}" for field in TIME_FIELDS)
+    model.observations["grid"] += [f for f in device_fields if not f.name.endswith(of_clock)]
     model.observations["grid"] += TIME_FIELDS
     model.observations |= {"resources": device_fields, "time": TIME_FIELDS, "outlook": outlook}
     model.observations = {group: fields for group, fields in model.observations.items() if fields}

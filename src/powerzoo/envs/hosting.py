@@ -14,6 +14,7 @@ from powerzoo._arrays import as_action
 from powerzoo._validate import number
 from powerzoo.envs.base import BaseEnv, overrides
 from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.base import ResourceEnv
 from powerzoo.envs.resource.compiled import CompiledResource
 
@@ -134,7 +135,7 @@ def _observation_bounds(resource: ResourceEnv) -> list[tuple[str, float, float]]
     grid: Any = resource.parent
     # The grid is still being built, so the copy gets a twin of it that has no resources.
     bare_grid = copy.copy(grid)
-    vars(bare_grid).update(sub_resources={}, _owner=None, _simulator=None)
+    vars(bare_grid).update(sub_resources={}, _owner=None, _simulator=None, _objective=Objective())
     bare_grid.reset(seed=0)
     probe = copy.deepcopy(resource, {id(grid): bare_grid})
     if isinstance(probe, CompiledResource):
