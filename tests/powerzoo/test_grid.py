@@ -59,7 +59,7 @@ def test_a_failed_power_flow_is_flagged_charged_and_does_not_end_the_episode():
     safe_reward = grid.step()[1]
     grid.load_scale = 10
     state, reward, terminated, truncated, info = grid.step()
-    assert not (info["pf_converged"] or info["is_safe"] or terminated or truncated)
+    assert not any([info["pf_converged"], info["is_safe"], terminated, truncated])
     assert info["voltage_collapse"]
     assert info["cost_pf_failure"] == 1000
     assert reward == -10 * 0.5 < safe_reward
