@@ -48,6 +48,15 @@ class CostCurves:
         return cls._joined(curves)
 
     @classmethod
+    def for_case(cls, case: Case, given: CostCurves | None) -> CostCurves:
+        """The curves that a caller has given, checked, or else the case's."""
+        if given is None:
+            return cls.of_case(case)
+        if not isinstance(given, CostCurves) or len(given.fixed) != len(case.gen):
+            raise ValueError(f"costs must be CostCurves for the {len(case.gen)} units of the case")
+        return given
+
+    @classmethod
     def from_offers(cls, edges_mw: ArrayLike, prices: ArrayLike) -> CostCurves:
         """Offers at ``prices`` ``(n_units, k)`` between ``edges_mw`` ``(n_units, k + 1)``.
 

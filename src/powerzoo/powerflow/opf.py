@@ -92,9 +92,7 @@ class Dispatcher:
         self._name, self._n_units = case.name, len(case.gen)
         self._n_bus, self._n_line = case.n_bus, case.n_line
         self._network, mesh = dc_network(undispatched(case)), mesh_of(undispatched(case))
-        self.costs = costs = CostCurves.of_case(case) if costs is None else costs
-        if not isinstance(costs, CostCurves) or len(costs.fixed) != self._n_units:
-            raise ValueError(f"costs must be CostCurves for the {self._n_units} units of the case")
+        self.costs = costs = CostCurves.for_case(case, costs)
         self.overload_price = _optional_price(overload_price, "overload_price")
         self.imbalance_price = _optional_price(imbalance_price, "imbalance_price")
 
