@@ -37,7 +37,7 @@ check_scale = partial(number, low=0, high=10**6)
 
 
 class GridEnv(BaseEnv):
-    """A network whose loads follow time series. ``DistGridEnv`` adds the physics of a feeder.
+    """A network whose loads follow time series. Its subclasses add the physics.
 
     Action: a dict from resource ids to their actions; resources that are left out idle.
     Observation: ``reset`` and ``step`` return the dict of ``state()``, and ``obs(state)`` is the
@@ -58,6 +58,7 @@ class GridEnv(BaseEnv):
     solvers: tuple[str, ...]
     state_columns: tuple[str, ...]  # the network's arrays in state()
     network_costs: tuple[str, ...] = ("voltage_violation", "thermal_overload")
+    load_signal = "load"  # the series of the data that the loads follow
 
     case = Fixed[Case]()
     data = Fixed[Profiles]()
@@ -123,7 +124,13 @@ class GridEnv(BaseEnv):
             flag(randomize_start_time, "randomize_start_time"),
         )
         self._loads = Loads(
-            self.case, self.data, self.delta_t_minutes, load_columns, max_load_ratio, min_load_ratio
+            self.case,
+            self.data,
+            self.load_signal,
+            self.delta_t_minutes,
+            load_columns,
+            max_load_ratio,
+            min_load_ratio,
         )
         self.max_load_ratio = float(max_load_ratio)
         self.load_scale = self.price_scale = self.line_rating_scale = 1.0
@@ -270,6 +277,7 @@ class GridEnv(BaseEnv):
         requests = [
             (model[f"{name}/{source}"], value)
             for name in model.actions
+            if name in resources
             for source, value in resources[name]._requests(action.get(name), f"action of {name}")
         ]
         hosted = {

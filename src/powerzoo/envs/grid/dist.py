@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
-from powerzoo._demand import BusDemand
-from powerzoo._flow import NetworkFlow
 from powerzoo._validate import choice, integer, number, positive, refuse
 from powerzoo.case import CaseLike
-from powerzoo.case.columns import Branch, Bus
+from powerzoo.case.columns import Bus
 from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv, check_scale
+from powerzoo.envs.grid.network_stages import add_demand, add_limits, add_power_flow, line_labels
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.compiled import CompiledResource
 from powerzoo.powerflow import PowerFlow
@@ -120,88 +118,13 @@ class DistGridEnv(GridEnv):
         )
 
     def _add_network(self, model: Model) -> None:
-        self._add_demand(model)
-        self._add_power_flow(model)
-        self._add_limits(model)
-        model.observations["grid"] = self._network_fields()
-        model.info.flags |= {
-            "pf_converged": model["converged"],
-            "is_diverged": model["is_diverged"],
-            "voltage_collapse": model["voltage_collapse"],
-            "cost_exception": model["zero"],  # the sweep reports failure; it never raises
-        }
-        model.info.floats |= {
-            "p_slack_MW": model["p_slack_mw"],
-            "q_slack_MVAr": model["q_slack_mvar"],
-            "p_loss_MW": model["p_loss_mw"],
-            "q_loss_MVAr": model["q_loss_mvar"],
-            "v_min_pu": model["v_min_pu"],
-            "v_max_pu": model["v_max_pu"],
-        }
-
-    def _add_demand(self, model: Model) -> None:
-        case, devices = self.case, self.sub_resources
-        model.add_stage(
-            BusDemand(
-                case.bus[:, Bus.Pd],
-                case.bus[:, Bus.Qd],
-                shape_of_bus=model["load_shapes"] + self._loads.shape_of_bus,
-                device_bus=case.bus_rows([device.bus_id for device in devices.values()]),
-                device_p_mw=[model[f"{name}/p_mw"] for name in devices],
-                device_q_mvar=[model[f"{name}/q_mvar"] for name in devices],
-                p_mw=model.add("bus_p_mw", case.n_bus),
-                q_mvar=model.add("bus_q_mvar", case.n_bus),
-            )
-        )
-
-    def _add_power_flow(self, model: Model) -> None:
-        feeder = feeder_of(self.case)
-        result = min(model.add(name, span.stop - span.start) for name, span in feeder.spans.items())
-        if overrides(self, DistGridEnv, ["cal_pf"]):
-            model.add_stage(partial(hooks.solve_with_override, list(feeder.spans)))
-        else:
-            model.add_stage(
-                NetworkFlow(
-                    feeder.solver,
-                    p_mw=model["bus_p_mw"],
-                    q_mvar=model["bus_q_mvar"],
-                    v_slack_pu=model["slack_voltage_pu"],
-                    resistance_scale=model["line_resistance_scale"],
-                    result=result,
-                    tol=self.tol,
-                    max_iter=self.max_iter,
-                )
-            )
-        solved = [name for name in feeder.spans if name.endswith(("_pu", "_mw", "_mvar"))]
-        model.add_stage(
-            Blackout(
-                converged=model["converged"],
-                solved=[column for name in solved for column in model.columns(name)],
-                demand_mw=model["bus_p_mw"],
-                n_bus=self.case.n_bus,
-                p_loss_mw=model["p_loss_mw"],
-            )
-        )
-
-    def _add_limits(self, model: Model) -> None:
-        ratings_mva = self.case.branch[:, Branch.rateA]
-        rated = np.flatnonzero((ratings_mva > 0) & (self.case.branch[:, Branch.status] != 0))
-        model.add_stage(
-            GridLimits(
-                v_min=self.v_min,
-                v_max=self.v_max,
-                vm_pu=model["vm_pu"],
-                n_bus=self.case.n_bus,
-                ratings_mva=ratings_mva[rated],
-                p_mw=model["p_from_mw"] + rated,
-                q_mvar=model["q_from_mvar"] + rated,
-                rating_scale=model["line_rating_scale"],
-                converged=model["converged"],
-                out=model.add_record(VIOLATION_FIELDS),
-            )
-        )
+        add_demand(model, self, "bus_p_mw")
+        overridden = overrides(self, DistGridEnv, ["cal_pf"])
+        add_power_flow(model, feeder_of(self.case), self.tol, self.max_iter, overridden=overridden)
+        add_limits(model, self.case, (self.v_min, self.v_max))
         if overrides(self, GridEnv, ["safety_check"]):
             model.step_stages.append(hooks.check_with_override)
+        model.observations["grid"] = self._network_fields()
 
     def _network_fields(self) -> list[Field]:
         case = self.case
@@ -211,9 +134,7 @@ class DistGridEnv(GridEnv):
                 bus_mva[case.bus_rows(device.bus_id)] += device._largest_mva()
         per_bus_mw, per_line_mw = 1 / (bus_mva.max() or 1), 1 / (bus_mva.sum() or 1)
         buses = list(enumerate(case.bus_ids))
-        ends = case.branch[:, [Branch.from_bus, Branch.to_bus]].astype(int).tolist()
-        closed = np.flatnonzero(case.branch[:, Branch.status]).tolist()
-        lines = [(line, "{}_{}".format(*ends[line])) for line in closed]
+        lines = list(line_labels(case).items())
         return [
             Field(f"{stem}_{label}", source, scale, offset, position=position)
             for stem, source, scale, offset, places in (

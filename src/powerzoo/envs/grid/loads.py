@@ -28,13 +28,14 @@ class Loads(Shared):
         self,
         case: Case,
         data: Profiles,
+        signal: str,
         step_minutes: int,
         columns: Sequence[str] | str | None,
         max_ratio: float,
         min_ratio: float | None,
     ) -> None:
-        data.series("load")
-        names = data.columns["load"]
+        data.series(signal)
+        names = data.columns[signal]
         chosen = tuple(map(names.index, choices(columns, "load column", names)))
         if not chosen:
             raise ValueError(f"load_columns is empty: choose from {', '.join(names)}")
@@ -47,13 +48,14 @@ class Loads(Shared):
         sizes = np.abs(case.bus[:, Bus.Pd]) if case.bus[:, Bus.Pd].any() else np.ones(case.n_bus)
         shares = np.bincount(self.shape_of_bus, sizes, len(chosen)) / sizes.sum()
         self.actual, self.forecast = _scaled_shapes(
-            data, step_minutes, chosen, tuple(shares), max_ratio, min_ratio
+            data, signal, step_minutes, chosen, tuple(shares), max_ratio, min_ratio
         )
 
 
 @lru_cache(maxsize=8)  # envs that are built alike share the arrays
 def _scaled_shapes(
     data: Profiles,
+    signal: str,
     step_minutes: int,
     chosen: tuple[int, ...],
     shares: tuple[float, ...],
@@ -64,10 +66,10 @@ def _scaled_shapes(
         # Not a matrix product, whose rounding can depend on how many threads BLAS has.
         return np.column_stack([shapes, (shapes * shares).sum(axis=1)])
 
-    native = data.series("load")[:, chosen]
+    native = data.series(signal)[:, chosen]
     peaks = native.max(axis=0)
     if not (peaks > 0).all():
-        raise ValueError(f"load {data.columns['load'][chosen[peaks.argmin()]]} is never above 0")
+        raise ValueError(f"load {data.columns[signal][chosen[peaks.argmin()]]} is never above 0")
     total = with_total(native / peaks)[:, -1]
     gain, lift = max_ratio / total.max(), 0.0
     if min_ratio is not None and min_ratio != total.min() * gain:
@@ -77,7 +79,7 @@ def _scaled_shapes(
         lift = min_ratio - gain * total.min()
 
     def scaled(forecast: bool) -> Floats:
-        shapes = data.series("load", step_minutes, forecast)[:, chosen] / peaks
+        shapes = data.series(signal, step_minutes, forecast)[:, chosen] / peaks
         table = np.ascontiguousarray(with_total(gain * shapes + lift))
         table.flags.writeable = False
         return table

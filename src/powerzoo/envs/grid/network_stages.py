@@ -1,0 +1,122 @@
+"""The stages that every kind of grid has: demand, a power flow, and the network's limits.
+
+A ``prefix`` goes before the names of a network's columns, so that a model can hold two networks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
+from powerzoo._demand import BusDemand
+from powerzoo._flow import NetworkFlow
+from powerzoo.case import Case
+from powerzoo.case.columns import Branch, Bus
+from powerzoo.envs import hooks
+from powerzoo.envs.engine.model import Model
+from powerzoo.powerflow.network import Network
+
+if TYPE_CHECKING:
+    from powerzoo.envs.grid.base import GridEnv
+
+
+def add_demand(model: Model, grid: GridEnv, p_name: str, scale: float = 1.0) -> None:
+    """Each bus's load, ``scale`` times the case's at a load ratio of 1, less its devices."""
+    case, devices = grid.case, grid.sub_resources
+    model.add_stage(
+        BusDemand(
+            scale * case.bus[:, Bus.Pd],
+            scale * case.bus[:, Bus.Qd],
+            shape_of_bus=model["load_shapes"] + grid._loads.shape_of_bus,
+            device_bus=case.bus_rows([device.bus_id for device in devices.values()]),
+            device_p_mw=[model[f"{name}/p_mw"] for name in devices],
+            device_q_mvar=[model[f"{name}/q_mvar"] for name in devices],
+            p_mw=model.add(p_name, case.n_bus),
+            q_mvar=model.add("bus_q_mvar", case.n_bus),
+        )
+    )
+
+
+def add_power_flow(
+    model: Model,
+    network: Network,
+    tol: float,
+    max_iter: int,
+    *,
+    overridden: bool = False,
+    load_name: str = "bus_p_mw",
+    prefix: str = "",
+) -> None:
+    """Solve for ``bus_p_mw`` and ``bus_q_mvar``; if ``overridden``, by the grid's ``cal_pf``."""
+    spans = network.spans
+    result = min(model.add(prefix + name, span.stop - span.start) for name, span in spans.items())
+    if overridden:
+        model.add_stage(partial(hooks.solve_with_override, list(spans)))
+    else:
+        model.add_stage(
+            NetworkFlow(
+                network.solver,
+                p_mw=model[f"{prefix}bus_p_mw"],
+                q_mvar=model[f"{prefix}bus_q_mvar"],
+                v_slack_pu=model[f"{prefix}slack_voltage_pu"],
+                resistance_scale=model["line_resistance_scale"],
+                result=result,
+                tol=tol,
+                max_iter=max_iter,
+            )
+        )
+    solved = [name for name in spans if name.endswith(("_pu", "_mw", "_mvar", "_deg"))]
+    model.add_stage(
+        Blackout(
+            converged=model[f"{prefix}converged"],
+            solved=[column for name in solved for column in model.columns(prefix + name)],
+            demand_mw=model[prefix + load_name],
+            n_bus=network.solver.n_bus,
+            p_loss_mw=model[f"{prefix}p_loss_mw"],
+        )
+    )
+    flags = {"pf_converged": "converged"} | {
+        key: key for key in ("is_diverged", "voltage_collapse")
+    }
+    model.info.flags |= {prefix + key: model[prefix + name] for key, name in flags.items()}
+    model.info.flags["cost_exception"] = model["zero"]  # a kernel reports failure; it never raises
+    keys = ("p_slack_MW", "q_slack_MVAr", "p_loss_MW", "q_loss_MVAr")
+    model.info.floats |= {prefix + key: model[prefix + key.lower()] for key in keys}
+
+
+def add_limits(model: Model, case: Case, band_pu: Sequence[float] | None, prefix: str = "") -> None:
+    """Sum the overloads, and the voltages outside the band. With none, the flow is taken as DC."""
+    ratings_mva = case.branch[:, Branch.rateA]
+    rated = np.flatnonzero((ratings_mva > 0) & (case.branch[:, Branch.status] != 0))
+    v_min, v_max = band_pu or (0, 2)
+    model.add_stage(
+        GridLimits(
+            v_min=v_min,
+            v_max=v_max,
+            vm_pu=model[f"{prefix}vm_pu"],
+            n_bus=case.n_bus if band_pu else 1,
+            ratings_mva=ratings_mva[rated],
+            p_mw=model[f"{prefix}p_from_mw"] + rated,
+            q_mvar=model[f"{prefix}q_from_mvar"] + rated if band_pu else model["zero"] + 0 * rated,
+            rating_scale=model["line_rating_scale"],
+            converged=model[f"{prefix}converged"],
+            out=model.add_record(VIOLATION_FIELDS, prefix),
+        )
+    )
+    if band_pu:
+        model.info.floats |= {prefix + key: model[prefix + key] for key in ("v_min_pu", "v_max_pu")}
+
+
+def line_labels(case: Case) -> dict[int, str]:
+    """A name for each closed line, by row: its two buses, and a count if it is a parallel one."""
+    labels: dict[int, str] = {}
+    seen: dict[str, int] = {}
+    for row in np.flatnonzero(case.branch[:, Branch.status]).tolist():
+        ends = "{:.0f}_{:.0f}".format(*case.branch[row, [Branch.from_bus, Branch.to_bus]])
+        seen[ends] = seen.get(ends, 0) + 1
+        labels[row] = ends if seen[ends] == 1 else f"{ends}_{seen[ends]}"
+    return labels
