@@ -59,7 +59,8 @@ class FlattenWrapper(FlatEnv, gym.utils.RecordConstructorArgs):
         self._groups = choices(self._obs_keys, "observation group", declared)
         if not self._groups:
             raise ValueError(f"obs_keys is empty: choose from {', '.join(declared)}")
-        controlled = choices(self._resource_names, "resource", model.actors)
+        wanted = model.actors if self._resource_names is None else self._resource_names
+        controlled = choices(wanted, "resource", [*model.actors, *model.actions])
         self.interface = Interface(model, model.fields_of(self._groups), controlled)
         self.action_space = self.interface.action_space()
         if self.is_direct:

@@ -50,13 +50,15 @@ class Interface(Shared):
         self.action_shape = (*rows, len(self.commanded) // math.prod(rows))
 
         mapped = [self.commanded[source] for source in sources]
-        idle = [model.actions[device] for device in model.actions if device not in commands]
+        columns = [model.column_of(field) for field in mapped]
+        # One column can belong to two actions: a unit's own, and that of all the units.
+        every = {model.column_of(field) for fields in model.actions.values() for field in fields}
         self._act = Act(
             len(self.commanded),
             sources,
-            [model.column_of(field) for field in mapped],
+            columns,
             maps_of(mapped),
-            [model.column_of(field) for fields in idle for field in fields],
+            sorted(every.difference(columns)),
         )
         self._observe = model.observe(self.observed)
         self.reset_program = program_of([*model.reset_stages, self._observe], "reset")
