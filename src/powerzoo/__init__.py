@@ -10,7 +10,15 @@ from powerzoo._gym_ids import BUILTIN_TASKS, PRESETS, register_gym_id
 
 if TYPE_CHECKING:
     from powerzoo.case import load_case
-    from powerzoo.envs import BatteryEnv, DistGridEnv, PowerEnv, SolarEnv, VehicleEnv, WindEnv
+    from powerzoo.envs import (
+        BatteryEnv,
+        DistGridEnv,
+        PowerEnv,
+        SolarEnv,
+        TransGridEnv,
+        VehicleEnv,
+        WindEnv,
+    )
     from powerzoo.tasks import (
         list_public_tasks,
         list_tasks,
@@ -36,6 +44,7 @@ __all__ = [
     "PowerEnv",
     "SolarEnv",
     "TaskPettingZooWrapper",
+    "TransGridEnv",
     "VehicleEnv",
     "WindEnv",
     "list_public_tasks",

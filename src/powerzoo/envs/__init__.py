@@ -1,7 +1,7 @@
 """Physics over time: grids, the resources on them, and ``PowerEnv``, which joins the two."""
 
 from powerzoo.envs.base import BaseEnv
-from powerzoo.envs.grid import DistGridEnv, GridEnv
+from powerzoo.envs.grid import DistGridEnv, GridEnv, TransGridEnv
 from powerzoo.envs.power_env import PowerEnv
 from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
 
@@ -14,6 +14,7 @@ __all__ = [
     "PowerEnv",
     "ResourceEnv",
     "SolarEnv",
+    "TransGridEnv",
     "VehicleEnv",
     "WindEnv",
 ]

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from powerzoo._validate import choice, integer, number, positive, section, step_minutes
-from powerzoo.envs.grid import DistGridEnv, GridEnv
+from powerzoo.envs.grid import DistGridEnv, GridEnv, TransGridEnv
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
 from powerzoo.envs.rewards import REWARDS
@@ -21,7 +21,7 @@ SECTIONS = (
     "constraints",
     "observation",
 )
-GRID_TYPES: dict[str, type[GridEnv]] = {"distribution": DistGridEnv}
+GRID_TYPES: dict[str, type[GridEnv]] = {"distribution": DistGridEnv, "transmission": TransGridEnv}
 RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {
     kind.resource_type: kind for kind in (BatteryEnv, VehicleEnv, SolarEnv, WindEnv, FlexLoad)
 }

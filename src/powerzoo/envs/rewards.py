@@ -58,6 +58,12 @@ def _network_cost(model: Model, devices: Sequence[str]) -> list[Term]:
     return [losses, *_operating_costs(model, devices)]
 
 
+def _system_cost(model: Model, devices: Sequence[str]) -> list[Term]:
+    if "total_cost" not in model.spans:
+        raise ValueError("this reward is the cost of running units: it needs a transmission grid")
+    return [Term(-1, model["total_cost"], model["one"]), *_operating_costs(model, devices)]
+
+
 def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> list[Term]:
     gains = _own(model, devices, "stored_gain_mwh")
     return [Term(share, model["price_day_mean"], gain) for gain in gains]
@@ -73,6 +79,8 @@ REWARDS = {
     "network_loss": NamedReward(_lost_energy),
     "voltage_control": NamedReward(_voltage_deviation),
     "network_cost": NamedReward(_network_cost, partial(_stored_value, share=MARGINAL_LOSS)),
+    "economic_dispatch": NamedReward(_system_cost),
+    "unit_commitment": NamedReward(_system_cost),
     "battery_arbitrage": NamedReward(_sales, _stored_value),
     "ev_arbitrage": NamedReward(_sales, _stored_value),
 }

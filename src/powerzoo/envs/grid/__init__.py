@@ -2,5 +2,6 @@
 
 from powerzoo.envs.grid.base import GridEnv
 from powerzoo.envs.grid.dist import DistGridEnv
+from powerzoo.envs.grid.trans import ACConfig, TransGridEnv
 
-__all__ = ["DistGridEnv", "GridEnv"]
+__all__ = ["ACConfig", "DistGridEnv", "GridEnv", "TransGridEnv"]

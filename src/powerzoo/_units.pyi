@@ -1,0 +1,51 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from powerzoo._stage import Stage
+
+UNIT: np.dtype[np.void]
+SEGMENT: np.dtype[np.void]
+ACCOUNT_FIELDS: tuple[str, ...]
+UNIT_ARRAYS: tuple[str, ...]
+
+class UnitStage(Stage): ...
+
+class Commit(UnitStage):
+    def __init__(
+        self, units: NDArray[np.void], account: int, step_hours: float, *, scored: bool
+    ) -> None: ...
+
+class Share(UnitStage):
+    def __init__(
+        self,
+        units: NDArray[np.void],
+        account: int,
+        step_hours: float,
+        *,
+        n_bus: int,
+        load_mw: int,
+        p_mw: int,
+        q_mvar: int,
+        shunt_mw: float,
+    ) -> None: ...
+
+class Settle(UnitStage):
+    def __init__(
+        self,
+        units: NDArray[np.void],
+        account: int,
+        step_hours: float,
+        *,
+        segments: NDArray[np.void],
+        n_bus: int,
+        load_mw: int,
+        p_loss_mw: int,
+        shunt_mw: float,
+        lost_load_price: float,
+        reserve_factor: float,
+    ) -> None: ...
+
+class LineLoading(Stage):
+    def __init__(
+        self, ratings_mva: ArrayLike, *, p_mw: int, q_mvar: int | None, rating_scale: int, out: int
+    ) -> None: ...

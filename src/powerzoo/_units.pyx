@@ -1,0 +1,336 @@
+"""Generating units: which may run, how they share the load, and what that costs."""
+
+from libc.math cimport copysign, fabs, sqrt
+
+from powerzoo._flow cimport copy
+from powerzoo._simd cimport In, Out, clip, dispatched
+from powerzoo._small cimport in_segment
+from powerzoo._stage cimport Stage, Tile
+
+import numpy as np
+
+# A score of zero still counts for this much, so that those units go last but do go.
+cdef double LEAST_SCORE = 1e-9
+# Less than this is rounding, in a balance in MW or in a time in hours.
+cdef double ROUNDING = 1e-7
+
+
+cdef struct Unit:
+    Py_ssize_t bus
+    double p_min_mw, p_max_mw, ramp_mw_per_hour, min_up_hours, min_down_hours
+    double startup_cost, shutdown_cost, no_load_cost, fixed_cost  # the last two for an hour
+
+
+cdef struct Segment:
+    Py_ssize_t unit
+    double start_mw, end_mw, price, quadratic
+
+
+cdef struct Account:
+    double total_load_mw, unserved_mw, cost_power_balance, cost_reserve_shortfall
+    double gen_cost, startup_cost, shutdown_cost, no_load_cost, lost_load_cost, loss_cost
+    double total_cost
+
+
+# After its Account, a row has each of these arrays, with one number for each unit.
+cdef enum:
+    REQUEST, OFF_REQUEST, COMMITTED, LOCKED_HOURS, LOW_MW, HIGH_MW, POWER_MW
+
+UNIT_ARRAYS = (
+    "unit_request",  # 0 for none, and otherwise 1 + the share of its range
+    "unit_off_request",  # above 0 to be off
+    "committed",
+    "unit_locked_hours",  # until it may switch again
+    "unit_low_mw",  # what it can do in this step
+    "unit_high_mw",
+    "unit_power_mw",
+)
+
+cdef Unit blank_unit
+cdef Segment blank_segment
+cdef Account blank_account
+UNIT = np.asarray(<Unit[:1]>&blank_unit).dtype
+SEGMENT = np.asarray(<Segment[:1]>&blank_segment).dtype
+ACCOUNT_FIELDS = tuple(<dict>blank_account)
+
+
+cdef class UnitStage(Stage):
+    """Works on the Account and the UNIT_ARRAYS that start at the column ``account``."""
+
+    cdef const Unit[::1] units
+    cdef Py_ssize_t n_units, account
+    cdef double step_hours
+
+    def __cinit__(self, units, account, step_hours, **others):
+        if not len(units):
+            raise ValueError("there must be at least one unit")
+        self.units = np.array(units, UNIT)
+        self.n_units = len(units)
+        self.account = self.claim(account, len(ACCOUNT_FIELDS) + len(UNIT_ARRAYS) * len(units))
+        self.step_hours = step_hours
+
+    cdef inline double* array(self, double* row, Py_ssize_t which) noexcept nogil:
+        return row + self.account + sizeof(Account) // sizeof(double) + which * self.n_units
+
+
+cdef class Commit(UnitStage):
+    """Switches the units that ask to and may, and sets the range that each can reach.
+
+    Unless ``scored``, a request is an output, and pins the range to it. A reset turns all on.
+    """
+
+    cdef bint scored
+
+    def __cinit__(self, units, account, step_hours, *, scored):
+        self.scored = scored
+
+    cdef void reset(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef Account* account
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            account = <Account*>(row + self.account)
+            account.startup_cost = account.shutdown_cost = 0
+            for index in range(self.n_units):
+                self.array(row, REQUEST)[index] = self.array(row, OFF_REQUEST)[index] = 0
+                self.array(row, COMMITTED)[index] = True
+                self.array(row, LOCKED_HOURS)[index] = self.units[index].min_up_hours
+                self.array(row, LOW_MW)[index] = self.units[index].p_min_mw
+                self.array(row, HIGH_MW)[index] = self.units[index].p_max_mw
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index, n = self.n_units
+        cdef double* own
+        cdef const Unit* unit
+        cdef Account* account
+        cdef double on, switches, locked, reach, low, high, wanted, startups, shutdowns
+        for lane in range(tile.size):
+            startups = shutdowns = 0
+            for index in range(n):
+                unit, own = &self.units[index], self.array(tile.rows[lane], 0) + index
+                # Random actions would mispredict every branch here, so the flags are factors.
+                on, locked = own[COMMITTED * n], own[LOCKED_HOURS * n]
+                switches = (locked <= ROUNDING) & ((own[OFF_REQUEST * n] > 0) == (on != 0))
+                on = fabs(on - switches)
+                startups += switches * on * unit.startup_cost
+                shutdowns += switches * (1 - on) * unit.shutdown_cost
+                locked += switches * (on * unit.min_up_hours + (1 - on) * unit.min_down_hours)
+                own[COMMITTED * n] = on
+                own[LOCKED_HOURS * n] = clip(locked - self.step_hours, 0, locked)
+
+                reach = unit.ramp_mw_per_hour * self.step_hours
+                low = on * clip(own[POWER_MW * n] - reach, unit.p_min_mw, unit.p_max_mw)
+                high = on * clip(own[POWER_MW * n] + reach, unit.p_min_mw, unit.p_max_mw)
+                if not self.scored and own[REQUEST * n]:
+                    wanted = (own[REQUEST * n] - 1) * (unit.p_max_mw - unit.p_min_mw)
+                    low = high = clip(unit.p_min_mw + wanted, low, high)
+                own[LOW_MW * n], own[HIGH_MW * n] = low, high
+            account = <Account*>(tile.rows[lane] + self.account)
+            account.startup_cost, account.shutdown_cost = startups, shutdowns
+
+
+cdef inline void fill_up(
+    double load_mw, In base, In low, In high, Out weight, Out power, Py_ssize_t n_units
+) noexcept nogil:
+    """power = clip(base + level * weight, low, high), at the level where it adds up to the load.
+
+    If clipping takes more off than it adds, the level must rise, so the units at their upper
+    limits stay there; and the other way round. So each round settles at least one unit.
+    """
+    cdef Py_ssize_t index
+    cdef double weights, rest, level, wanted, clipped_off
+    for _ in range(n_units):
+        weights, rest = 0, load_mw
+        for index in range(n_units):
+            weights += weight[index]
+            rest -= base[index] if weight[index] else power[index]
+        if not weights:
+            return
+        level, clipped_off = rest / weights, 0
+        for index in range(n_units):
+            if weight[index]:
+                wanted = base[index] + level * weight[index]
+                power[index] = clip(wanted, low[index], high[index])
+                clipped_off += wanted - power[index]
+        if fabs(clipped_off) <= 1e-3 * ROUNDING:
+            return
+        for index in range(n_units):
+            weight[index] *= power[index] != (high[index] if clipped_off > 0 else low[index])
+
+
+cdef class Share(UnitStage):
+    """Shares the load among the units within their ranges, and leaves the net demand in ``p_mw``.
+
+    Above its minimum, a unit gives in proportion to its score times its size. If the units cannot
+    match the load, the buses that draw power get that much less, or more, pro rata.
+    """
+
+    cdef const double[::1] base_mw
+    cdef Py_ssize_t n_bus, load_mw, p_mw, q_mvar
+    cdef double shunt_mw
+
+    def __cinit__(self, units, account, step_hours, *, n_bus, load_mw, p_mw, q_mvar, shunt_mw):
+        if not all([0 <= bus < n_bus for bus in units["bus"].tolist()]):
+            raise ValueError(f"every unit must be on one of the {n_bus} buses")
+        self.base_mw = np.array(units["p_min_mw"])
+        self.n_bus, self.shunt_mw = n_bus, shunt_mw
+        self.load_mw = self.claim(load_mw, n_bus)
+        self.p_mw, self.q_mvar = self.claim(p_mw, n_bus), self.claim(q_mvar, n_bus)
+        self.scratch_size = self.n_units
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef double* power
+        cdef const double* low
+        cdef const double* high
+        cdef double load_mw, short_mw
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            low, high = self.array(row, LOW_MW), self.array(row, HIGH_MW)
+            power = self.array(row, POWER_MW)
+            short_mw = load_mw = self.shunt_mw + total(row + self.load_mw, self.n_bus)
+            copy(row + self.p_mw, row + self.load_mw, self.n_bus)
+            for index in range(self.n_units):
+                power[index] = low[index]
+                tile.scratch[index] = (
+                    (high[index] > low[index])
+                    * clip(self.array(row, REQUEST)[index] - 1, LEAST_SCORE, 1)
+                    * (self.units[index].p_max_mw - self.units[index].p_min_mw)
+                )
+            fill_up(load_mw, &self.base_mw[0], low, high, tile.scratch, power, self.n_units)
+            short_mw -= total(power, self.n_units)
+            if fabs(short_mw) > ROUNDING:
+                shed(short_mw, row + self.p_mw, row + self.q_mvar, self.n_bus)
+            for index in range(self.n_units):
+                row[self.p_mw + self.units[index].bus] -= power[index]
+
+
+cdef inline double total(In values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef double result = 0
+    for index in range(count):
+        result += values[index]
+    return result
+
+
+cdef inline void shed(double short_mw, Out p_mw, Out q_mvar, Py_ssize_t n_bus) noexcept nogil:
+    cdef Py_ssize_t bus
+    cdef double drawn_mw = 0, served
+    for bus in range(n_bus):
+        drawn_mw += max(p_mw[bus], 0.0)
+    if drawn_mw:
+        served = max(1 - short_mw / drawn_mw, 0.0)
+        for bus in range(n_bus):
+            if p_mw[bus] > 0:
+                p_mw[bus] *= served
+                q_mvar[bus] *= min(served, 1.0)
+
+
+cdef class Settle(UnitStage):
+    """Fills in the step's Account. Losses are bought at the mean cost of the step's MWh."""
+
+    cdef const Segment[::1] segments
+    cdef Py_ssize_t n_bus, load_mw, p_loss_mw
+    cdef double shunt_mw, lost_load_price, reserve_factor
+
+    def __cinit__(
+        self, units, account, step_hours, *,
+        segments, n_bus, load_mw, p_loss_mw, shunt_mw, lost_load_price, reserve_factor,
+    ):
+        if not all([0 <= unit < self.n_units for unit in segments["unit"].tolist()]):
+            raise ValueError("every segment must belong to a unit")
+        self.segments = np.array(segments, SEGMENT)
+        self.n_bus, self.shunt_mw = n_bus, shunt_mw
+        self.load_mw, self.p_loss_mw = self.claim(load_mw, n_bus), self.claim(p_loss_mw)
+        self.lost_load_price, self.reserve_factor = lost_load_price, reserve_factor
+
+    cdef void reset(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double* row
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            (<Account*>(row + self.account))[0] = Account(
+                self.shunt_mw + total(row + self.load_mw, self.n_bus), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+            )
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef const double* power
+        cdef const double* committed
+        cdef const Segment* segment
+        cdef Account* account
+        cdef double x, running, no_load, capacity_mw, generated_mw, short_mw
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            account = <Account*>(row + self.account)
+            power, committed = self.array(row, POWER_MW), self.array(row, COMMITTED)
+            running = no_load = capacity_mw = generated_mw = 0
+            for index in range(self.n_units):
+                running += committed[index] * self.units[index].fixed_cost
+                no_load += committed[index] * self.units[index].no_load_cost
+                capacity_mw += committed[index] * self.units[index].p_max_mw
+                generated_mw += power[index]
+            for index in range(self.segments.shape[0]):
+                segment = &self.segments[index]
+                x = in_segment(power[segment.unit], segment.start_mw, segment.end_mw)
+                running += committed[segment.unit] * x * (segment.price + segment.quadratic * x)
+
+            account.total_load_mw = self.shunt_mw + total(row + self.load_mw, self.n_bus)
+            short_mw = account.total_load_mw - generated_mw
+            account.cost_power_balance = fabs(short_mw) if fabs(short_mw) > ROUNDING else 0
+            account.unserved_mw = short_mw if short_mw > ROUNDING else 0
+            account.cost_reserve_shortfall = max(
+                self.reserve_factor * account.total_load_mw - capacity_mw, 0.0
+            )
+            account.gen_cost = self.step_hours * running
+            account.no_load_cost = self.step_hours * no_load
+            account.lost_load_cost = self.step_hours * self.lost_load_price * account.unserved_mw
+            account.loss_cost = 0
+            if row[self.p_loss_mw] and generated_mw > ROUNDING:
+                account.loss_cost = fabs(account.gen_cost) * row[self.p_loss_mw] / generated_mw
+            account.total_cost = (
+                account.gen_cost + account.no_load_cost + account.startup_cost
+                + account.shutdown_cost + account.lost_load_cost + account.loss_cost
+            )
+
+
+cdef dispatched find_loading(
+    In p_mw, In q_mvar, In per_rating, double per_scale, Out loading, Py_ssize_t n_line
+) noexcept nogil:
+    cdef Py_ssize_t line
+    if q_mvar == NULL:
+        for line in range(n_line):
+            loading[line] = p_mw[line] * per_rating[line] * per_scale
+    else:
+        for line in range(n_line):
+            loading[line] = copysign(
+                sqrt(p_mw[line] * p_mw[line] + q_mvar[line] * q_mvar[line]), p_mw[line]
+            ) * per_rating[line] * per_scale
+
+
+cdef class LineLoading(Stage):
+    """Each line's apparent flow over its rating, with the sign of its active flow."""
+
+    cdef const double[::1] per_rating
+    cdef Py_ssize_t p_mw, q_mvar, rating_scale, out
+
+    def __cinit__(self, ratings_mva, *, p_mw, q_mvar, rating_scale, out):
+        self.per_rating = 1 / np.array(ratings_mva, float)
+        self.p_mw = self.claim(p_mw, len(ratings_mva))
+        self.q_mvar = -1 if q_mvar is None else self.claim(q_mvar, len(ratings_mva))
+        self.rating_scale = self.claim(rating_scale)
+        self.out = self.claim(out, len(ratings_mva))
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double* row
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            find_loading(
+                row + self.p_mw, NULL if self.q_mvar < 0 else row + self.q_mvar,
+                &self.per_rating[0], 1 / row[self.rating_scale], row + self.out,
+                self.per_rating.shape[0],
+            )

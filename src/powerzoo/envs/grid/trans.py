@@ -1,0 +1,289 @@
+"""A transmission grid with generating units."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from powerzoo._arrays import as_action
+from powerzoo._validate import choice, flag, number, positive, refuse
+from powerzoo.case import CaseLike
+from powerzoo.case.columns import Bus
+from powerzoo.envs import hooks
+from powerzoo.envs.base import overrides
+from powerzoo.envs.engine.attributes import Fixed, Tunable
+from powerzoo.envs.engine.model import Model, box_of, maps_of
+from powerzoo.envs.grid.base import GridEnv, check_scale
+from powerzoo.envs.grid.network_stages import add_demand
+from powerzoo.envs.grid.trans_system import TOL, Transmission
+from powerzoo.envs.grid.units import Units
+from powerzoo.envs.objective import Objective
+from powerzoo.envs.resource import ResourceEnv
+from powerzoo.powerflow import CostCurves, PowerFlow
+from powerzoo.powerflow.mesh import is_live
+from powerzoo.powerflow.solver import solve_network
+
+DIFFICULTIES = {
+    "easy": {"max_load_ratio": 0.7, "delta_t_minutes": 60},
+    "medium": {"max_load_ratio": 0.9, "delta_t_minutes": 30},
+    "hard": {"max_load_ratio": 0.95, "delta_t_minutes": 15},
+}
+LOST_LOAD_PRICE = 1000.0
+
+_ALL_UNITS = ("unit_power_mw", "commitment")
+_NO_AC_OPF = "there is no AC optimal power flow; physics='ac' needs solver_mode='pf'"
+
+
+@dataclass(frozen=True)
+class ACConfig:
+    """The voltage band of AC physics. The other fields would set up an AC-OPF, and raise."""
+
+    v_min: float = 0.95
+    v_max: float = 1.05
+    q_factor: float = 0.75
+    backend: str = "auto"
+    solver: str = "builtin"
+
+    def __post_init__(self) -> None:
+        number(self.v_max, "v_max", number(self.v_min, "v_min", 0, 2), 10)
+        for name in ("q_factor", "backend", "solver"):
+            refuse(getattr(self, name) != getattr(ACConfig, name), name, _NO_AC_OPF)
+
+
+class _AcTunable(Tunable[float]):
+    """A parameter that DC physics would ignore."""
+
+    def __set__(self, grid: Any, value: float) -> None:
+        refuse(self.name in vars(grid) and grid.physics == "dc", self.name, "it needs physics='ac'")
+        super().__set__(grid, value)
+
+
+class TransGridEnv(GridEnv):
+    """A meshed grid whose units must meet the load at every step (see docs/tasks/transmission.md).
+
+    Action: a dict. ``unit_power_mw`` has an entry for each unit, and ``commitment`` switches them
+        on and off; ``unit_0`` and so on act for one unit, and resources go by their ids. Units
+        that are left out stay on and supply what remains.
+    Observation: each closed line's loading; each bus's load; with AC physics each bus's voltage;
+        each unit's output; the resources' own fields; the time of day.
+    Reward: the step's cost of generation, switching, losses and lost load, times
+        ``-reward_scale``.
+    Costs: flows over the lines' ratings, voltages outside the band, the MW by which generation
+        misses the load, the resources' costs, and a failed power flow.
+
+    Args:
+        physics: ``"dc"``, or ``"ac"``, where the slack bus supplies the losses.
+        solver_mode: the units that the action leaves out get their DC-optimal outputs
+            (``"opf"``, the default with DC physics) or share the load by size (``"pf"``).
+        action_mode: a unit's entry is its output (``"direct"``), or its weight in the sharing of
+            the load (``"score"``).
+        normalize_actions: all entries are in [-1, 1], and a unit is on above 0. Otherwise outputs
+            are in MW, scores and switches in [0, 1], and a unit is on from 0.5.
+        unit_commitment: put the switches into the action space, and their state into the rest.
+        units: ``startup_cost``, ``shutdown_cost``, ``no_load_cost`` (an hour),
+            ``ramp_mw_per_hour``, ``min_up_hours`` and ``min_down_hours``, for all or by unit.
+        costs: the units' cost curves; by default the case's.
+        lost_load_price: per MWh; by default 1,000, or twice the dearest MWh if that is more.
+        reserve_margin: adds the cost ``reserve_shortfall``, the MW by which the capacity that is
+            on falls short of the load and this share of it.
+        ac_config, v_min, v_max, v_slack: with AC physics, the band and the slack bus's voltage.
+        difficulty: sets ``max_load_ratio`` and ``delta_t_minutes``.
+        control_der: if False, the resources take no actions.
+        grid_kwargs: those of ``GridEnv``. Load ratios are shares of the units' capacity.
+
+    >>> grid = TransGridEnv(time_series=[1.0] * 48, max_load_ratio=1000 / 1530)
+    >>> _ = grid.reset()
+    >>> state, reward, terminated, truncated, info = grid.step({})
+    >>> info["lmp"].round(2).tolist(), round(info["gen_cost"] / grid.step_hours, 1)
+    ([16.98, 26.38, 30.0, 39.94, 10.0], 17479.9)
+    """
+
+    ALIASES: ClassVar[dict[str, str]] = {"ac_v_min": "v_min", "ac_v_max": "v_max"}
+    default_case = "Case5"
+    load_signal = "system_load"
+    solvers = ("auto",)
+
+    physics = Fixed[str]()
+    solver_mode = Fixed[str]()
+    action_mode = Fixed[str]()
+    control_der = Fixed[bool]()
+    system = Fixed[Transmission]()
+    slack_voltage_pu = _AcTunable(partial(number, low=0.5, high=1.5), float)
+    line_resistance_scale = _AcTunable(check_scale, float)
+
+    def __init__(
+        self,
+        case: CaseLike | None = None,
+        *grid_args: Any,
+        physics: str = "dc",
+        solver_mode: str | None = None,
+        solver_type: str = "auto",
+        action_mode: str = "direct",
+        normalize_actions: bool = True,
+        unit_commitment: bool = False,
+        units: Mapping[str, ArrayLike] | None = None,
+        costs: CostCurves | None = None,
+        lost_load_price: float | None = None,
+        reserve_margin: float | None = None,
+        ac_config: ACConfig | None = None,
+        v_min: float | None = None,
+        v_max: float | None = None,
+        v_slack: float | None = None,
+        difficulty: str | None = None,
+        reward_scale: float = 0.01,
+        control_der: bool = True,
+        **grid_kwargs: Any,
+    ) -> None:
+        self.physics = choice(physics, "physics", ("dc", "ac"))
+        self.action_mode = choice(action_mode, "action_mode", ("direct", "score"))
+        self.solver_mode = _solver_mode(solver_mode, self.physics, self.action_mode)
+        self.control_der = flag(control_der, "control_der")
+        choice(solver_type, "solver_type", ("auto", "highs"))
+        if difficulty is not None:
+            preset = DIFFICULTIES[choice(difficulty, "difficulty", DIFFICULTIES)]
+            clashes = len(grid_args) > 1 or not preset.keys().isdisjoint(grid_kwargs)
+            refuse(clashes, "a load ratio or a step with difficulty", "give one or the other")
+            grid_kwargs |= preset
+        super().__init__(case, *grid_args, **grid_kwargs)
+        refuse(not is_live(self.case).all(), "an isolated bus", "take it out of the case")
+        demand_mw = positive(self.case.bus[:, Bus.Pd].sum(), f"the demand of {self.case.name}")
+
+        fleet = Units(self.case, costs, units)
+        if lost_load_price is None:
+            lost_load_price = max(LOST_LOAD_PRICE, 2 * fleet.marginal_costs()[1].max())
+        self.system = Transmission(
+            self.case,
+            fleet,
+            band_pu=_band_pu(self.physics, ac_config, v_min, v_max, v_slack),
+            optimises=self.solver_mode == "opf",
+            scored=self.action_mode == "score",
+            normalized=flag(normalize_actions, "normalize_actions"),
+            commits=flag(unit_commitment, "unit_commitment"),
+            lost_load_price=positive(lost_load_price, "lost_load_price", 10**9),
+            reserve_margin=reserve_margin and number(reserve_margin, "reserve_margin", 0, 10),
+        )
+        self.slack_voltage_pu = self.system.network.v_slack_pu if v_slack is None else v_slack
+        self.line_resistance_scale = 1.0
+        self.load_factor = fleet.capacity_mw / demand_mw  # the case's demand times this fills it
+        self.network_costs = ("thermal_overload", "voltage_violation", "power_balance")
+        self.network_costs += () if reserve_margin is None else ("reserve_shortfall",)
+        self.state_columns = ("unit_power_mw", "committed", "bus_load_mw", "bus_p_mw", "vm_pu")
+        self.state_columns += ("va_deg", "p_from_mw", "line_loading")
+        self.state_columns += ("bus_q_mvar", "q_from_mvar") if self.physics == "ac" else ()
+        weight = number(reward_scale, "reward_scale", 0)
+        self._objective = Objective("economic_dispatch", reward_scale=weight)
+
+    @cached_property
+    def action_space(self) -> Any:  # type: ignore[override]
+        groups = _ALL_UNITS[: 1 + self.system.commits]
+        own = [(name, box_of(self.model.actions[name])) for name in groups]
+        devices = GridEnv.action_space.func(self).items() if self.control_der else ()
+        return spaces.Dict([*devices, *own])
+
+    def register_resource(self, resource: ResourceEnv, bus_id: int, name: str | None = None) -> str:
+        if isinstance(name, str) and name in (*_ALL_UNITS, *self.system.units.names):
+            raise ValueError(f"{name!r} is the name of the units' own action")
+        return super().register_resource(resource, bus_id, name)
+
+    def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
+        """The power flow for a demand net of all generation, by default the present one."""
+        refuse(self.physics == "dc" and q_mvar is not None, "q_mvar", "it needs physics='ac'")
+        simulator, env, _ = self._place()
+        row, spans = simulator.table[env], simulator.model.spans
+        return solve_network(
+            self.case,
+            self.system.network,
+            row[spans["bus_p_mw"]] if p_mw is None else p_mw,
+            row[spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
+            self.slack_voltage_pu,
+            self.line_resistance_scale,
+            TOL,
+            max_iter=None,
+            threads=None,
+        )
+
+    def _add_network(self, model: Model) -> None:
+        add_demand(model, self, "bus_load_mw", self.load_factor)
+        self.system.add_to(model, overridden=overrides(self, TransGridEnv, ["cal_pf"]))
+        if overrides(self, GridEnv, ["safety_check"]):
+            model.step_stages.append(hooks.check_with_override)
+        model.observations["grid"] = self.system.fields(self.largest_bus_load_mw)
+        if self.physics == "dc":
+            del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]
+        if not self.control_der:
+            model.actors = {name: model.actors[name] for name in self.system.units.names}
+
+    @property
+    def largest_bus_load_mw(self) -> float:
+        return (
+            self.max_load_ratio * self.load_factor * float(np.abs(self.case.bus[:, Bus.Pd]).max())
+        )
+
+    def _checked_actions(
+        self, model: Model, action: Mapping[str, Any]
+    ) -> tuple[list[tuple[int, float]], dict[str, Any]]:
+        if not isinstance(action, Mapping):
+            return super()._checked_actions(model, action)
+        own = [name for name in model.actions if name not in self.sub_resources]
+        known = dict.fromkeys([*own, *(self.sub_resources if self.control_der else ())])
+        action = {
+            key if key in known else choice(key, "action", known): action[key] for key in action
+        }
+        given: dict[int, float] = {}
+        for name in own:
+            if (value := action.pop(name, None)) is None:
+                continue
+            fields = model.actions[name]
+            if name == "commitment" and np.asarray(value).dtype == bool:
+                value = np.asarray(value, float)
+            values = as_action(value, (len(fields),), f"action of {name}")
+            scale, offset, low, high = np.array(maps_of(fields))
+            columns = list(map(model.column_of, fields))
+            if not given.keys().isdisjoint(columns):
+                raise ValueError(f"{name} has two actions: its own, and one among all the units'")
+            given |= zip(
+                columns, (offset + scale * np.clip(values, low, high)).tolist(), strict=True
+            )
+        requests, hosted = super()._checked_actions(model, action)
+        idle = dict.fromkeys(
+            [*model.columns("unit_request"), *model.columns("unit_off_request")], 0.0
+        )
+        return [*requests, *(idle | given).items()], hosted
+
+
+def _solver_mode(given: str | None, physics: str, action_mode: str) -> str:
+    if given is None:
+        return "opf" if (physics, action_mode) == ("dc", "direct") else "pf"
+    mode = choice(given, "solver_mode", ("opf", "pf"))
+    if mode == "opf" and physics == "ac":
+        raise ValueError(_NO_AC_OPF)
+    if mode == "opf" and action_mode == "score":
+        raise ValueError("scores leave nothing to optimise: use solver_mode='pf'")
+    return mode
+
+
+def _band_pu(
+    physics: str,
+    config: ACConfig | None,
+    v_min: float | None,
+    v_max: float | None,
+    v_slack: float | None,
+) -> tuple[float, float] | None:
+    band = {name: v for name, v in (("v_min", v_min), ("v_max", v_max)) if v is not None}
+    if physics == "dc":
+        is_given = config is not None or bool(band) or v_slack is not None
+        refuse(is_given, "a voltage setting with DC physics", "it needs physics='ac'")
+        return None
+    if not isinstance(config, ACConfig | None):
+        raise TypeError(f"ac_config must be an ACConfig, got {type(config).__name__}")
+    refuse(bool(config and band), "v_min or v_max with ac_config", "give one or the other")
+    config = config or ACConfig(
+        band.get("v_min", ACConfig.v_min), band.get("v_max", ACConfig.v_max)
+    )
+    return float(config.v_min), float(config.v_max)

@@ -1,0 +1,246 @@
+"""A transmission system as part of a model: its units, their dispatch, and its power flow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from powerzoo._types import Floats
+from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, LineLoading, Settle, Share
+from powerzoo.case import Case
+from powerzoo.case.columns import Branch, Bus
+from powerzoo.envs.engine.copying import Shared
+from powerzoo.envs.engine.info import InfoLayout
+from powerzoo.envs.engine.model import Actor, Field, Model
+from powerzoo.envs.grid.network_stages import add_limits, add_power_flow, line_labels
+from powerzoo.envs.grid.units import Units
+from powerzoo.powerflow import Dispatcher
+from powerzoo.powerflow.mesh import dc_network, newton_network, undispatched
+from powerzoo.powerflow.network import Network
+
+if TYPE_CHECKING:
+    from powerzoo.envs.grid.base import GridEnv
+
+TOL = 1e-8
+# The optimal dispatch sheds load sooner than overload a line, and overloads only if it must.
+OVERLOAD_PRICE_FACTOR = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Transmission(Shared):
+    """``TransGridEnv``'s physics, apart from the env so that another model can include it.
+
+    The arguments are those of ``TransGridEnv``, checked; ``band_pu`` is None for DC physics.
+    """
+
+    case: Case
+    units: Units
+    band_pu: tuple[float, float] | None
+    optimises: bool
+    scored: bool
+    normalized: bool
+    commits: bool
+    lost_load_price: float
+    reserve_margin: float | None
+
+    @cached_property
+    def network(self) -> Network:
+        return (newton_network if self.band_pu else dc_network)(undispatched(self.case))
+
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(
+            self.case,
+            self.units.costs,
+            overload_price=OVERLOAD_PRICE_FACTOR * self.lost_load_price,
+            imbalance_price=self.lost_load_price,
+        )
+
+    @cached_property
+    def ratings_mva(self) -> Floats:
+        """What a line's loading is a share of: its rating, or else all the units' capacity."""
+        ratings = self.case.branch[:, Branch.rateA]
+        return np.where((ratings > 0) & np.isfinite(ratings), ratings, self.units.capacity_mw)
+
+    @cached_property
+    def shunt_mw(self) -> float:
+        return float(self.case.bus[:, Bus.Gs].sum())
+
+    def add_to(self, model: Model, prefix: str = "", overridden: bool = False) -> None:
+        """Add the stages that serve the columns ``bus_load_mw`` and ``bus_q_mvar``.
+
+        ``prefix`` goes before those names, ``slack_voltage_pu``, and every column and info key
+        that this adds. With ``overridden`` the grid's ``cal_pf`` solves the network.
+        """
+        case, table = self.case, self.units.table
+        account = model.add_record(ACCOUNT_FIELDS, prefix)
+        for name in UNIT_ARRAYS:
+            model.add(prefix + name, len(table))
+        common = table, account, model.step_hours
+        load_mw = served_mw = model[f"{prefix}bus_load_mw"]
+
+        model.add_stage(Commit(*common, scored=self.scored))
+        if self.optimises:
+            served_mw = model.add(f"{prefix}bus_served_mw", case.n_bus)
+            model.add(f"{prefix}lmp", case.n_bus)
+            model.add(f"{prefix}opf_cost")
+            model.add(f"{prefix}opf_converged")
+            model.add_stage(partial(_dispatch_optimally, self, prefix))
+        model.add_stage(
+            Share(
+                *common,
+                n_bus=case.n_bus,
+                load_mw=served_mw,
+                p_mw=model.add(f"{prefix}bus_p_mw", case.n_bus),
+                q_mvar=model[f"{prefix}bus_q_mvar"],
+                shunt_mw=self.shunt_mw,
+            )
+        )
+        self._add_network(model, prefix, overridden)
+        model.add_stage(
+            Settle(
+                *common,
+                segments=self.units.segments,
+                n_bus=case.n_bus,
+                load_mw=load_mw,
+                p_loss_mw=model[f"{prefix}p_loss_mw"],
+                shunt_mw=self.shunt_mw,
+                lost_load_price=self.lost_load_price,
+                reserve_factor=0 if self.reserve_margin is None else 1 + self.reserve_margin,
+            )
+        )
+        self._add_actors(model, prefix)
+        self._add_info(model, prefix)
+
+    def _add_network(self, model: Model, prefix: str, overridden: bool) -> None:
+        case, network = self.case, self.network
+        add_power_flow(
+            model,
+            network,
+            TOL,
+            network.max_iter,
+            overridden=overridden,
+            load_name="bus_load_mw",
+            prefix=prefix,
+        )
+        model.add_stage(
+            LineLoading(
+                self.ratings_mva,
+                p_mw=model[f"{prefix}p_from_mw"],
+                q_mvar=model[f"{prefix}q_from_mvar"] if self.band_pu else None,
+                rating_scale=model["line_rating_scale"],
+                out=model.add(f"{prefix}line_loading", case.n_line),
+            )
+        )
+        if not self.band_pu:
+            model.add(f"{prefix}vm_pu", case.n_bus, initial=1.0)
+        add_limits(model, case, self.band_pu, prefix)
+
+    def _add_actors(self, model: Model, prefix: str) -> None:
+        """Each unit acts on its own, and ``unit_power_mw`` and ``commitment`` act for them all."""
+        units = range(len(self.units.names))
+        powers = [self._power_command(unit, prefix) for unit in units]
+        switches = [self._switch_command(unit, prefix) for unit in units]
+        model.actions |= {"unit_power_mw": powers, "commitment": switches}
+        for unit, name in enumerate(self.units.names):
+            model.actions[name] = [powers[unit], switches[unit]][: 1 + self.commits]
+            info = InfoLayout()
+            info.floats["unit_power_mw"] = model[f"{prefix}unit_power_mw"] + unit
+            if self.commits:
+                info.flags["committed"] = model[f"{prefix}committed"] + unit
+            observed = {field.name: field for field in self._unit_fields(unit, prefix)}
+            model.actors[name] = Actor("unit", self.units.bus_ids[unit], observed, info)
+
+    def _power_command(self, unit: int, prefix: str) -> Field:
+        low, high = (-1.0, 1.0) if self.normalized else (0.0, 1.0)
+        if not (self.normalized or self.scored):
+            low, high = self.units.table[["p_min_mw", "p_max_mw"]].item(unit)
+        scale = 1 / ((high - low) or 1)
+        name = f"unit_{unit}/{'score' if self.scored else 'power'}"
+        return Field(name, f"{prefix}unit_request", scale, 1 - low * scale, low, high, unit)
+
+    def _switch_command(self, unit: int, prefix: str) -> Field:
+        # On above 0 in [-1, 1], where the tiny offset makes 0 itself off; or from 0.5 in [0, 1].
+        offset, low = (2.0**-100, -1.0) if self.normalized else (0.5, 0.0)
+        return Field(f"unit_{unit}/on", f"{prefix}unit_off_request", -1, offset, low, 1, unit)
+
+    @cached_property
+    def _unit_scales(self) -> tuple[Floats, float]:
+        table = self.units.table
+        size_mw = np.maximum(np.abs(table["p_min_mw"]), np.abs(table["p_max_mw"]))
+        longest_hours = max(table["min_up_hours"].max(), table["min_down_hours"].max())
+        return 1 / np.where(size_mw > 0, size_mw, 1), 1 / float(longest_hours or 1)
+
+    def _unit_fields(self, unit: int, prefix: str) -> list[Field]:
+        per_mw, per_hour = self._unit_scales
+        fields = [Field("p_norm", f"{prefix}unit_power_mw", per_mw.item(unit), 0, -1, 1, unit)]
+        if self.commits:
+            fields.append(Field("committed", f"{prefix}committed", 1, 0, 0, 1, unit))
+            fields.append(Field("locked", f"{prefix}unit_locked_hours", per_hour, 0, 0, 1, unit))
+        return fields
+
+    def _add_info(self, model: Model, prefix: str) -> None:
+        table, info = self.units.table, model.info
+        floats = ["total_load_mw", "unserved_mw", "gen_cost", "lost_load_cost", "total_cost"]
+        vectors = ["unit_power_mw"]
+        for name in ("startup_cost", "shutdown_cost", "no_load_cost"):
+            floats += [name] if self.commits or table[name].any() else []
+        floats += ["loss_cost"] if self.band_pu else []
+        vectors += ["committed"] if self.commits else []
+        if self.optimises:
+            floats.append("opf_cost")
+            vectors.append("lmp")
+            info.flags[f"{prefix}opf_converged"] = model[f"{prefix}opf_converged"]
+        info.floats |= {prefix + name: model[prefix + name] for name in floats}
+        info.vectors |= {prefix + name: list(model.columns(prefix + name)) for name in vectors}
+
+    def fields(self, peak_mw: float, prefix: str = "") -> list[Field]:
+        """The whole system as an observation; ``peak_mw`` is the largest load of any bus."""
+        buses = list(enumerate(self.case.bus_ids))
+        fields = [
+            Field(f"line_loading_{label}", f"{prefix}line_loading", position=row)
+            for row, label in line_labels(self.case).items()
+        ]
+        fields += [
+            Field(f"bus_load_{bus_id}", f"{prefix}bus_load_mw", 1 / (peak_mw or 1), position=row)
+            for row, bus_id in buses
+        ]
+        if self.band_pu:
+            fields += [
+                Field(f"voltage_{bus_id}", f"{prefix}vm_pu", 10.0, -10.0, position=row)
+                for row, bus_id in buses
+            ]
+        by_unit = [self._unit_fields(unit, prefix) for unit in range(len(self.units.names))]
+        return fields + [
+            field._replace(name=f"unit_{field.position}/{field.name}")
+            for same_kind in zip(*by_unit, strict=True)
+            for field in same_kind
+        ]
+
+
+def _dispatch_optimally(
+    system: Transmission, prefix: str, grid: GridEnv, given: Mapping[str, Any]
+) -> None:
+    """Pin each unit's range to its optimal output. If the solver fails, they share the load."""
+    simulator, env, _ = grid._place()
+    model, row = simulator.model, simulator.table[env]
+    load_mw, served_mw, low_mw, high_mw, lmp = (
+        row[model.spans[prefix + name]]
+        for name in ("bus_load_mw", "bus_served_mw", "unit_low_mw", "unit_high_mw", "lmp")
+    )
+    served_mw[:], lmp[:] = load_mw, 0
+    row[model[f"{prefix}opf_cost"]] = row[model[f"{prefix}opf_converged"]] = 0
+    if (low_mw == high_mw).all():
+        return  # the action has left nothing to choose, and no price is defined
+    scale = row.item(model["line_rating_scale"])
+    best = system.dispatcher.solve(load_mw, p_min_mw=low_mw, p_max_mw=high_mw, rating_scale=scale)
+    if best.converged:
+        low_mw[:] = high_mw[:] = np.minimum(np.maximum(best.p_gen_mw, low_mw), high_mw)
+        served_mw -= best.unserved_mw
+        lmp[:] = best.lmp
+        row[model[f"{prefix}opf_cost"]] = best.cost * model.step_hours
+        row[model[f"{prefix}opf_converged"]] = True
