@@ -10,6 +10,11 @@ BUILTIN_TASKS = {
     "marl_der_arbitrage": "powerzoo.tasks.der_arbitrage:DERArbitrageTask",
     "marl_ders_benchmark": "powerzoo.tasks.ders_benchmark:DERsBenchmarkTask",
     "marl_ev_v2g": "powerzoo.tasks.ev_v2g:EVTask",
+    "marl_opf": "powerzoo.tasks.dispatch:OPFTask",
+    "marl_uc": "powerzoo.tasks.commitment:UnitCommitmentTask",
+    "opf_118": "powerzoo.tasks.dispatch:OPF118Task",
+    "opf_118_7d": "powerzoo.tasks.dispatch:OPF118WeekTask",
+    "comparison_tso_centralized": "powerzoo.tasks.commitment:CentralizedTSOTask",
 }
 
 
@@ -22,9 +27,20 @@ def _feeder_with_batteries(difficulty: str) -> dict[str, Any]:
     }
 
 
+def _units_to_dispatch(difficulty: str) -> dict[str, Any]:
+    return {
+        "grid": {"type": "transmission", "difficulty": difficulty, "solver_mode": "pf"},
+        "reward": {"type": "economic_dispatch", "scale": 1e-4},
+    }
+
+
 # The IDs that are not named after a task, with the arguments of make_task_env.
 PRESETS: dict[str, dict[str, Any]] = {
     **{f"DistGrid-{d}": {"name": _feeder_with_batteries(d)} for d in ("easy", "medium", "hard")},
+    **{f"TransGrid-{d}": {"name": _units_to_dispatch(d)} for d in ("easy", "medium", "hard")},
+    "MARL-OPF": {"name": "marl_opf"},
+    "MARL-OPF-7d": {"name": "marl_opf", "max_steps": 336},
+    "MARL-OPF-118": {"name": "opf_118"},
     "MARL-DER": {"name": "marl_der_arbitrage"},
     "MARL-DER-7d": {"name": "marl_der_arbitrage", "max_steps": 336},
     "MARL-EV": {"name": "marl_ev_v2g"},

@@ -133,7 +133,10 @@ class Task(ABC):
         return config
 
     def create_scenario(self) -> PowerEnv:
-        env = PowerEnv(self.configured(self.get_scenario_config()))
+        config = self.configured(self.get_scenario_config())
+        if (mode := self.agents_config().get("action_mode")) is not None:
+            config["grid"] = {"normalize_actions": False, **config["grid"], "action_mode": mode}
+        env = PowerEnv(config)
         env.task = self
         return env
 
