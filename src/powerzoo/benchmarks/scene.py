@@ -64,7 +64,9 @@ class Scene:
 
     def ask(self, actions: Floats, devices: Sequence[str], request: str, values: Any) -> None:
         """Put physical ``values`` for each device's column ``request`` into flat ``actions``."""
-        places = [self._commands[f"{name}/{request}"] for name in devices]
+        self.ask_at(actions, [self._commands[f"{name}/{request}"] for name in devices], values)
+
+    def ask_at(self, actions: Floats, places: Sequence[int], values: Any) -> None:
         scale, offset, low, high = self.interface.action_maps[:, places]
         actions[..., places] = np.clip((values - offset) / np.where(scale, scale, 1), low, high)
 

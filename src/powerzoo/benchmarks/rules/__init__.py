@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from powerzoo._types import Floats
-from powerzoo.benchmarks.rules import storage, support
+from powerzoo.benchmarks.rules import dispatch, storage, support
 from powerzoo.benchmarks.scene import Scene
 from powerzoo.tasks import Task, get_task_class
 
@@ -17,6 +17,10 @@ CONTROLLERS: dict[str, tuple[Controller, Controller]] = {
     "marl_der_arbitrage": (storage.follow_prices, storage.follow_prices_within_band),
     "marl_ders_benchmark": (Scene.idle, support.support_voltage),
     "marl_ev_v2g": (storage.follow_prices, storage.follow_prices_and_be_ready),
+    **dict.fromkeys(
+        ("marl_opf", "marl_uc", "opf_118", "opf_118_7d", "comparison_tso_centralized"),
+        (dispatch.merit_order, dispatch.secure_dispatch),
+    ),
 }
 
 
