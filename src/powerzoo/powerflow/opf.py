@@ -109,7 +109,7 @@ class Dispatcher:
             self._column_bus = np.concatenate([self._column_bus, *[np.arange(case.n_bus)] * 2])
             self._firm = Dispatcher(case, costs, overload_price=overload_price)
 
-        self._line_rows = mesh.lines["row"]
+        self._line_rows: Indices = mesh.lines["row"]
         ratings = case.branch[self._line_rows, Branch.rateA]
         self._ratings_mw = np.where(ratings > 0, ratings, np.inf)
         self._angle_limits_mw = _angle_limits_mw(case)
@@ -187,9 +187,9 @@ class Dispatcher:
     def _checked_scale(self, rating_scale: ArrayLike) -> Floats | float:
         if np.ndim(rating_scale) == 0:
             return positive(rating_scale, "rating_scale", MAX_MAGNITUDE)
-        scale = _vector(rating_scale, "rating_scale", self._n_line)
+        scale: Floats = _vector(rating_scale, "rating_scale", self._n_line)
         positive(scale.min(initial=1), "rating_scale")
-        return scale[self._line_rows]
+        return np.take(scale, self._line_rows)
 
     def _line_limits(self, rating_scale: Floats | float) -> Floats:
         low, high = self._angle_limits_mw

@@ -50,7 +50,7 @@ def _commit_and_dispatch(scene: Scene, secure: bool) -> Floats:
     off_requests = np.where(commitments, -1.0, 1.0)
     reaches_mw = np.array([_reach_mw(scene, requests) for requests in off_requests])
 
-    chosen, p_mw = np.empty((2, *commitments[0].shape))
+    chosen, p_mw = np.empty_like(off_requests[0]), np.empty_like(off_requests[0])
     for env, load_mw in enumerate(loads_mw * growth[:, :1]):
         for option, (low_mw, high_mw) in enumerate(reaches_mw[:, :, env]):
             best = _dispatch(system, load_mw, low_mw, high_mw, ratings[env])

@@ -183,7 +183,7 @@ class TransGridEnv(GridEnv):
     def action_space(self) -> Any:  # type: ignore[override]
         groups = _ALL_UNITS[: 1 + self.system.commits]
         own = [(name, box_of(self.model.actions[name])) for name in groups]
-        devices = GridEnv.action_space.func(self).items() if self.control_der else ()
+        devices = super().action_space.items() if self.control_der else ()
         return spaces.Dict([*devices, *own])
 
     def register_resource(self, resource: ResourceEnv, bus_id: int, name: str | None = None) -> str:
