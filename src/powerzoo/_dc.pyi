@@ -1,8 +1,6 @@
 from powerzoo._mesh import MeshSolver
 from powerzoo._types import Floats, Indices
 
-DENSE_BUSES: int
-
 class DcFlow(MeshSolver):
     singular_bus: int
     def shift_factors(self, lines: Indices) -> Floats: ...

@@ -1,4 +1,4 @@
-"""DC power flow: one symmetric sparse factorisation, or on a small network the PTDFs from it."""
+"""DC power flow: one symmetric sparse factorisation gives both the flows and rows of PTDFs."""
 
 from libc.math cimport INFINITY, M_PI, fabs, isfinite
 from libc.stdint cimport int32_t
@@ -10,11 +10,6 @@ from powerzoo._mesh cimport Line, Mesh, MeshSolver, Node
 from powerzoo._simd cimport LANES, In, Out, dispatched, inlined
 
 import numpy as np
-
-cdef enum:
-    MAX_DENSE_BUSES = 10  # up to here a dense product is faster than the sparse substitutions
-
-DENSE_BUSES = MAX_DENSE_BUSES
 
 
 cdef struct Factors:
@@ -72,7 +67,7 @@ cdef inline inlined summarise(
     summary.iterations = 1
 
 
-cdef inline inlined sparse_block(
+cdef inline inlined flow_block(
     const Factors* dc, const Scenario* scenarios, Py_ssize_t count, double* angles, Py_ssize_t width
 ) noexcept nogil:
     """Write p_from_mw and va_deg."""
@@ -109,41 +104,15 @@ cdef inline inlined sparse_block(
             out[lane][bus] = angles[index * width + lane]
 
 
-cdef dispatched solve_sparse(
+cdef dispatched solve_flows(
     const Factors* dc, const Scenario* scenarios, Py_ssize_t count, double* scratch
 ) noexcept nogil:
     cdef Py_ssize_t index
     if count >= SCALAR_BELOW:
-        sparse_block(dc, scenarios, count, scratch, LANES)
+        flow_block(dc, scenarios, count, scratch, LANES)
     else:
         for index in range(count):
-            sparse_block(dc, &scenarios[index], 1, scratch, 1)
-
-
-cdef inline inlined dense_product(
-    In table, In p_mw, Py_ssize_t n_bus, Out results, Py_ssize_t width
-) noexcept nogil:
-    """Each group of LANES results is summed in registers."""
-    cdef Py_ssize_t bus, first = 0
-    cdef double[LANES] totals
-    while first < width:
-        copy(totals, table, LANES)
-        for bus in range(n_bus):
-            add_multiple(totals, p_mw[bus], table + (bus + 1) * LANES, LANES)
-        copy(results + first, totals, min(<Py_ssize_t>LANES, width - first))
-        table += (n_bus + 1) * LANES
-        first += LANES
-
-
-cdef dispatched solve_dense(
-    const Mesh* mesh, const double* table, const Scenario* scenarios, Py_ssize_t count
-) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(count):
-        dense_product(
-            table, scenarios[index].p_mw, mesh.n_bus,
-            scenarios[index].result + <Py_ssize_t>SUMMARY_WIDTH, mesh.n_line + mesh.n_bus,
-        )
+            flow_block(dc, &scenarios[index], 1, scratch, 1)
 
 
 cdef class DcFlow(MeshSolver):
@@ -151,8 +120,6 @@ cdef class DcFlow(MeshSolver):
 
     cdef Factors factors
     cdef double[::1] entries, multipliers, susceptances, drawn_mw
-    cdef const double[:, :, ::1] dense  # [group][no demand, then each bus's MW][result]
-    cdef bint is_dense
     cdef readonly Py_ssize_t singular_bus
 
     def __cinit__(self, *tables):
@@ -168,8 +135,6 @@ cdef class DcFlow(MeshSolver):
         )
         self.assemble()
         self.factorise()
-        if mesh.n_bus <= MAX_DENSE_BUSES and self.singular_bus < 0:
-            self.tabulate()
 
     cdef void assemble(self) noexcept:
         cdef const Mesh* mesh = &self.mesh
@@ -223,17 +188,6 @@ cdef class DcFlow(MeshSolver):
                 update += node.n_links
         return 0
 
-    cdef int tabulate(self) except -1:
-        """Solve for no demand and for 1 MW at each bus: the differences are the PTDFs."""
-        cdef Py_ssize_t n_bus = self.mesh.n_bus, width = self.mesh.n_line + n_bus
-        demand, results = np.eye(n_bus + 1, n_bus, -1), np.empty((n_bus + 1, self.result_width))
-        self.solve(demand, demand, 1, 1, 0, 1, results, 0, n_bus + 1)
-        results[1:] -= results[0]
-        padded = np.pad(results[:, SUMMARY_WIDTH:], ((0, 0), (0, LANES - 1 - (width - 1) % LANES)))
-        self.dense = padded.reshape(n_bus + 1, -1, LANES).swapaxes(0, 1).copy()
-        self.is_dense = True
-        return 0
-
     def shift_factors(self, lines):
         """For each of these closed lines, the flow that 1 MW from each bus to the slack causes."""
         cdef const Py_ssize_t[::1] chosen = np.array(lines, np.intp)
@@ -261,9 +215,6 @@ cdef class DcFlow(MeshSolver):
         double tol, Py_ssize_t max_iter, double* scratch,
     ) noexcept nogil:
         cdef Py_ssize_t index
-        if self.is_dense:
-            solve_dense(&self.mesh, &self.dense[0, 0, 0], scenarios, count)
-        else:
-            solve_sparse(&self.factors, scenarios, count, scratch)
+        solve_flows(&self.factors, scenarios, count, scratch)
         for index in range(count):
             summarise(&self.factors, &scenarios[index], self.result_width)

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from reference import assert_batch_equals_singles, dc, demand, edited, published, two_islands
 
 from powerzoo import load_case
-from powerzoo._dc import DENSE_BUSES
 from powerzoo.case.columns import Bus
 from powerzoo.powerflow import TopologyError, solve
 
@@ -36,7 +35,7 @@ def test_published_cases_match_pypower(name):
     assert_matches_pypower(published(name))
 
 
-@pytest.mark.parametrize("n_bus", [6, DENSE_BUSES, DENSE_BUSES + 1, 40])
+@pytest.mark.parametrize("n_bus", [6, 11, 40])
 def test_taps_shifts_shunts_and_several_slacks(n_bus):
     tree = random_feeder(n_bus, n_bus, n_sources=2)
     assert_matches_pypower(edited(tree, "branch", slice(None), status=1))
