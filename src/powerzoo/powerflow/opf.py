@@ -92,9 +92,7 @@ class Dispatcher:
         self._name, self._n_units = case.name, len(case.gen)
         self._n_bus, self._n_line = case.n_bus, case.n_line
         self._network, mesh = dc_network(undispatched(case)), mesh_of(undispatched(case))
-        self.costs = costs = CostCurves.of_case(case) if costs is None else costs
-        if not isinstance(costs, CostCurves) or len(costs.fixed) != self._n_units:
-            raise ValueError(f"costs must be CostCurves for the {self._n_units} units of the case")
+        self.costs = costs = CostCurves.for_case(case, costs)
         self.overload_price = _optional_price(overload_price, "overload_price")
         self.imbalance_price = _optional_price(imbalance_price, "imbalance_price")
 
@@ -111,7 +109,7 @@ class Dispatcher:
             self._column_bus = np.concatenate([self._column_bus, *[np.arange(case.n_bus)] * 2])
             self._firm = Dispatcher(case, costs, overload_price=overload_price)
 
-        self._line_rows = mesh.lines["row"]
+        self._line_rows: Indices = mesh.lines["row"]
         ratings = case.branch[self._line_rows, Branch.rateA]
         self._ratings_mw = np.where(ratings > 0, ratings, np.inf)
         self._angle_limits_mw = _angle_limits_mw(case)
@@ -189,9 +187,9 @@ class Dispatcher:
     def _checked_scale(self, rating_scale: ArrayLike) -> Floats | float:
         if np.ndim(rating_scale) == 0:
             return positive(rating_scale, "rating_scale", MAX_MAGNITUDE)
-        scale = _vector(rating_scale, "rating_scale", self._n_line)
+        scale: Floats = _vector(rating_scale, "rating_scale", self._n_line)
         positive(scale.min(initial=1), "rating_scale")
-        return scale[self._line_rows]
+        return np.take(scale, self._line_rows)
 
     def _line_limits(self, rating_scale: Floats | float) -> Floats:
         low, high = self._angle_limits_mw
