@@ -184,6 +184,7 @@ def test_networks_that_the_sweep_cannot_solve():
     two_sources = case.replace(
         nodes=case.nodes.assign(type=np.where(case.nodes.id.isin([1, 18]), 3, 1)),
         units=case.units.iloc[[0, 0]].assign(bus_id=[1, 18]),
+        gencost=case.gencost[[0, 0]],
     )
     cut = case.lines.assign(status=case.lines.status * (case.lines.to_bus != 31))
     for network, message in [
