@@ -4,13 +4,21 @@ BIN := .venv/bin
 BUILT := .venv/.built
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: run test lint bench clean
+.PHONY: run test test-checked lint bench clean
 
 run: $(BUILT)
 	$(BIN)/powerzoo run battery_arbitrage
 
 test: $(BUILT) .venv/.extra-test
 	$(BIN)/pytest -q $(ARGS)
+
+# The tests on a build that checks every index and has no SIMD, and then both builds' numbers.
+test-checked: $(BUILT) .venv/.extra-test
+	POWERZOO_CHECKED=1 $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+		--target build/checked .
+	PYTHONPATH=build/checked $(BIN)/pytest -q $(ARGS)
+	$(BIN)/python tools/smoke_test.py > build/numbers.txt
+	PYTHONPATH=build/checked $(BIN)/python tools/smoke_test.py | diff build/numbers.txt -
 
 lint: $(BUILT) .venv/.extra-lint
 	$(BIN)/ruff check .

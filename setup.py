@@ -8,12 +8,15 @@ import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+# For tests: check every index, and leave out SIMD, whose results must be the same without it.
+CHECKED = os.environ.get("POWERZOO_CHECKED") == "1"
+
 # Without fused multiply-adds or reordering, scalar and SIMD code give the same bits.
-FLAGS = (
-    ["/O2", "/fp:precise"]
-    if sys.platform == "win32"
-    else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-)
+if sys.platform == "win32":
+    FLAGS = ["/O2", "/fp:precise"]
+else:
+    FLAGS = ["-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+    FLAGS += ["-O0", "-DPOWERZOO_NO_DISPATCH"] if CHECKED else ["-O3"]
 
 extensions = [
     Extension(
@@ -30,15 +33,19 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/cython",
+        build_dir="build/cython-checked" if CHECKED else "build/cython",
+        nthreads=os.cpu_count() if sys.platform == "linux" else 0,
         include_path=["src"],
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": CHECKED,
             "wraparound": False,
-            "initializedcheck": False,
+            "initializedcheck": CHECKED,
             "cdivision": True,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "build": {"build_base": "build/checked-objects" if CHECKED else "build"},
+        "build_ext": {"parallel": os.cpu_count()},
+    },
 )
