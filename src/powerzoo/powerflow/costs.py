@@ -54,6 +54,7 @@ class CostCurves:
             return cls.of_case(case)
         if not isinstance(given, CostCurves) or len(given.fixed) != len(case.gen):
             raise ValueError(f"costs must be CostCurves for the {len(case.gen)} units of the case")
+        given.checked_prices(given.price)
         return given
 
     @classmethod
@@ -120,8 +121,8 @@ def bounded(values: ArrayLike, name: str) -> Floats:
     if (position := first_beyond(array, MAX_MAGNITUDE)) >= 0:
         index = [int(i) for i in np.unravel_index(position, array.shape)]
         value = array.item(position)
-        what = "NaN" if np.isnan(value) else f"{value:g}, beyond {MAX_MAGNITUDE:g},"
-        raise ValueError(f"{name} is {what} at index {index}")
+        what = "NaN" if np.isnan(value) else f"beyond {MAX_MAGNITUDE:g} in size"
+        raise ValueError(f"{name} is {what}" + (f" at index {index}" if index else ""))
     return array
 
 

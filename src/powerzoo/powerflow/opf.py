@@ -334,6 +334,8 @@ def _angle_limits_mw(case: Case) -> Floats:
     limits_deg = np.zeros((2, len(lines)))
     if case.branch.shape[1] >= _ANGLE_LIMITS.stop:
         limits_deg = case.branch[lines["row"], _ANGLE_LIMITS].T
+    if np.isnan(limits_deg).any():
+        raise ValueError(f"{case.name} has a line whose limit of angle is NaN")
     applies = (np.abs(limits_deg) < 360) & limits_deg.any(axis=0)
     limits_rad = np.where(applies, np.radians(limits_deg), [[-np.inf], [np.inf]])
     mw_per_rad = case.base_mva / (lines["x"] * lines["tap"])
