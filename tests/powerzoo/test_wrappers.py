@@ -31,10 +31,9 @@ def feeder():
 def test_each_preset_id_runs_and_its_actions_matter(preset):
     env = gym.make(f"PowerZoo/{preset}-v0")
     check_env(env, skip_render_check=True)
-    space = env.action_space
-    low, high = (play(env, [action], seed=0)[0][0] for action in (space.low, space.high))
-    assert not np.array_equal(low, high)
-    assert gym.make_vec(f"PowerZoo/{preset}-v0", 2).reset(seed=0)[0].shape == (2, *low.shape)
+    one, other = (play(env, [a], seed=0)[0][0] for a in random_actions(env.action_space, 2))
+    assert not np.array_equal(one, other)
+    assert gym.make_vec(f"PowerZoo/{preset}-v0", 2).reset(seed=0)[0].shape == (2, *one.shape)
 
 
 @pytest.mark.filterwarnings("ignore:.*unwrapped")
