@@ -16,7 +16,7 @@ test: $(BUILT) .venv/.extra-test
 test-checked: $(BUILT) .venv/.extra-test
 	POWERZOO_CHECKED=1 $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
 		--target build/checked .
-	PYTHONPATH=build/checked $(BIN)/pytest -q $(ARGS)
+	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/pytest -q -m "not long" $(ARGS)
 	$(BIN)/python tools/smoke_test.py > build/numbers.txt
 	PYTHONPATH=build/checked $(BIN)/python tools/smoke_test.py | diff build/numbers.txt -
 

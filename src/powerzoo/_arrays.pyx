@@ -23,6 +23,8 @@ def as_float_array(value, str name):
         raise TypeError(
             f"{name} must hold real numbers, got dtype {array.dtype}: {reprlib.repr(value)}"
         )
+    if cnp.PyArray_SIZE(array) > 2147483648:  # a view or a file can stand for far more than fits
+        raise ValueError(f"{name} would be over the 16 GiB limit")
     return cnp.PyArray_FROM_OTF(
         array, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
     )

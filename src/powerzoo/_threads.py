@@ -1,10 +1,10 @@
 """Spreads a batch over ordinary threads. Kernels release the GIL, and nothing hangs after fork."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from itertools import pairwise
 from typing import TypeVar
 
 from powerzoo._validate import integer
@@ -12,6 +12,8 @@ from powerzoo._validate import integer
 MAX_THREADS = 1024
 # Waking a thread takes some 50 microseconds; below this many bus solves it does not pay.
 _BUS_SOLVES_PER_THREAD = 20_000
+_BUS_SOLVES_PER_SLICE = 100_000
+LANES = 16  # as in _simd.pxd
 
 T = TypeVar("T")
 
@@ -26,17 +28,35 @@ def thread_count(threads: int | None, bus_solves: int) -> int:
     return min(cores or 1, bus_solves // _BUS_SOLVES_PER_THREAD)
 
 
-def run_chunks(work: Callable[[int, int], T], count: int, threads: int) -> list[T]:
-    """Call ``work(start, stop)`` on one share of ``range(count)`` in each thread."""
-    shares = max(1, min(threads, count))
-    first, *others = pairwise(count * share // shares for share in range(shares + 1))
-    futures = [_pool().submit(work, *bounds) for bounds in others]
+def slice_size(n_bus: int) -> int:
+    """How many scenarios a kernel may take at once, so that Ctrl-C is soon seen."""
+    return LANES * max(_BUS_SOLVES_PER_SLICE // (LANES * n_bus), 1)
+
+
+def run_chunks(work: Callable[[int, int], T], count: int, threads: int, most: int) -> list[T]:
+    """Call ``work(start, stop)`` on slices of ``range(count)`` of at most ``most``, in threads."""
+    size = max(min(most, -(-count // threads)), 1)
+    starts = deque(range(0, count, size))
+    results: list[T] = []
+
+    def take_slices() -> None:
+        while True:
+            try:
+                start = starts.popleft()
+            except IndexError:
+                return
+            results.append(work(start, min(start + size, count)))
+
+    futures = [_pool().submit(take_slices) for _ in range(min(threads, len(starts)) - 1)]
     try:
-        result = work(*first)
+        take_slices()
     finally:
         # Even after an error or Ctrl-C, no worker may go on writing to the caller's arrays.
+        starts.clear()
         wait(futures)
-    return [result, *(future.result() for future in futures)]
+    for future in futures:
+        future.result()
+    return results
 
 
 @cache

@@ -46,7 +46,7 @@ def integer(value: Any, name: str, low: float = -math.inf, high: float = math.in
 
 def flag(value: Any, name: str) -> bool:
     """True or False; text such as "false" would otherwise count as true."""
-    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+    if not isinstance(value, int | float | np.bool_) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
     return bool(value)
 

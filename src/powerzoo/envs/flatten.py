@@ -39,6 +39,9 @@ class FlattenWrapper(FlatEnv, gym.utils.RecordConstructorArgs):
             custom_obs_fn=custom_obs_fn,
             custom_action_fn=custom_action_fn,
         )
+        for name, function in (("obs", custom_obs_fn), ("action", custom_action_fn)):
+            if not (function is None or callable(function)):
+                raise TypeError(f"custom_{name}_fn must be callable, got {type(function).__name__}")
         FlatEnv.__init__(self, env)
         self._resource_names, self._obs_keys = resource_names, obs_keys
         self._custom_obs_fn, self._custom_action_fn = custom_obs_fn, custom_action_fn

@@ -12,11 +12,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from powerzoo._arrays import as_action
-from powerzoo._threads import thread_count
+from powerzoo._threads import slice_size, thread_count
 from powerzoo._types import Floats, Indices, Info, Observation
 from powerzoo._validate import choice, integer
 from powerzoo.envs.engine.interface import Interface
-from powerzoo.envs.engine.simulator import MAX_ENVS, Simulator, checked_seed
+from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator, checked_seed
 from powerzoo.envs.grid import GridEnv
 
 Mask = NDArray[np.bool_]
@@ -46,12 +46,17 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         self.num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
         self.autoreset_mode = as_autoreset_mode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
+        if 4 * self.num_envs * len(interface.observed) > MAX_STATE_BYTES:
+            raise ValueError(
+                f"the observations of {num_envs:,} envs would be over the 16 GiB limit"
+            )
         self.grid = grid
         self.interface = interface
         self.single_observation_space = interface.observation_space()
         self.single_action_space = interface.action_space()
         threads = thread_count(threads, self.num_envs * grid.case.n_bus)
-        self._simulator = simulator = Simulator(interface.model, self.num_envs, threads)
+        simulator = Simulator(interface.model, self.num_envs, threads, slice_size(grid.case.n_bus))
+        self._simulator = simulator
         if interface.model.runs_python:
             for env in range(self.num_envs):
                 simulator.views.append(copy.deepcopy(grid, {id(grid._simulator): simulator}))
@@ -156,7 +161,11 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         given: Sequence[dict[str, Any]] | None = None,
     ) -> None:
         program = self.interface.batch_programs[phase]
-        self._simulator.run(program, actions, observations, report, envs, given)
+        try:
+            self._simulator.run(program, actions, observations, report, envs, given)
+        except BaseException:
+            self._has_reset = False  # Ctrl-C or a user's error has left some envs a step behind
+            raise
 
     def _note_endings(self, report: Floats) -> Mask:
         endings = report[1:_OUTCOME_ROWS].astype(bool)

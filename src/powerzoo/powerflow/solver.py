@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._arrays import as_float_array
-from powerzoo._threads import run_chunks, thread_count
+from powerzoo._threads import run_chunks, slice_size, thread_count
 from powerzoo._types import Floats
 from powerzoo._validate import choice, integer, positive
 from powerzoo.case import Case, CaseLike, load_case
@@ -112,7 +112,8 @@ def solve_network(
             raise ValueError(f"the results of {count:,} scenarios would be over the 16 GiB limit")
         results = np.empty((*batch_shape, solver.result_width))
         work = partial(solver.solve, p, q, v_slack_pu, resistance_scale, tol, max_iter, results)
-        failed = sum(run_chunks(work, count, thread_count(threads, count * case.n_bus)))
+        threads = thread_count(threads, count * case.n_bus)
+        failed = sum(run_chunks(work, count, threads, slice_size(case.n_bus)))
     if failed:
         # Demand that is not finite always fails, so a good batch is never scanned for it.
         require_finite(p, "p_mw", case)

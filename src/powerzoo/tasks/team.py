@@ -11,6 +11,8 @@ from powerzoo.envs.engine.model import Agent, Field, Model
 from powerzoo.envs.rewards import reward_stage
 from powerzoo.tasks.features import FEATURES, Feature, Lens, constant
 
+MAX_OBSERVED = 5_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Team(Shared):
@@ -49,7 +51,13 @@ class Team(Shared):
                 return catalog[name](lens, agent)
             return [actors[agent].observed.get(name, constant(name, 0))._replace(name=name)]
 
-        views = [[f for name in names for f in fields_of(name, agent)] for agent in self.agents]
+        views = []
+        for agent in self.agents:
+            views.append([f for name in names for f in fields_of(name, agent)])
+            if len(self.agents) * len(views[-1]) > MAX_OBSERVED:
+                raise ValueError(
+                    f"the agents' observations may have {MAX_OBSERVED:,} numbers in all"
+                )
         if not views[0] or len({tuple(f.name for f in view) for view in views}) > 1:
             raise ValueError("the features must give every agent the same one or more fields")
         # One space for all lets agents share a policy.

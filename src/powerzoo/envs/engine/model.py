@@ -19,6 +19,8 @@ PythonStage: TypeAlias = Callable[[Any, Mapping[str, Any]], None]
 Program: TypeAlias = tuple[Pipeline | PythonStage, ...]
 Check: TypeAlias = Callable[[Any, str], float]
 
+MAX_COLUMNS = 20_000_000
+
 
 class Field(NamedTuple):
     """One number of an observation or an action, and the column that it stands for.
@@ -100,6 +102,8 @@ class Model(Shared):
     def add(self, name: str, width: int = 1, initial: float = 0.0) -> int:
         """Make room for a quantity, and return its first column."""
         column = len(self.initial_row)
+        if column + width > MAX_COLUMNS:
+            raise ValueError(f"an env's state may have at most {MAX_COLUMNS:,} numbers")
         self.spans[name] = slice(column, column + width)
         self.initial_row += [initial] * width
         return column

@@ -31,11 +31,12 @@ class Simulator(CheapCopy):
     ``views`` holds each env's grid, where the model has stages written in Python that need it.
     """
 
-    def __init__(self, model: Model, n_envs: int = 1, threads: int = 1) -> None:
+    def __init__(self, model: Model, n_envs: int = 1, threads: int = 1, most: int = 1) -> None:
         if 8 * n_envs * len(model.initial_row) > MAX_STATE_BYTES:
             raise ValueError(f"the state of {n_envs:,} such envs would be over the 16 GiB limit")
         self.model = model
         self.threads = threads
+        self._most = most  # envs in one call of the kernels
         self.views: list[Any] = []
         self.table: Floats = np.tile(np.array(model.initial_row, float), (n_envs, 1))
         self.seed(secrets.randbelow(_SEEDS))
@@ -90,8 +91,8 @@ class Simulator(CheapCopy):
             if not isinstance(part, Pipeline):
                 for env in range(count) if envs is None else envs.tolist():
                     part(self.views[env], given[env] if given else {})
-            elif self.threads == 1:
+            elif self.threads == 1 and count <= self._most:
                 part.run(table, envs, actions, observations, report, 0, count)
             else:
                 work = partial(part.run, table, envs, actions, observations, report)
-                run_chunks(work, count, self.threads)
+                run_chunks(work, count, self.threads, self._most)
