@@ -2,13 +2,10 @@
 
 cimport numpy as cnp
 
-from powerzoo._simd cimport LANES
+from powerzoo._simd cimport CACHE_LINE, LANES
 from powerzoo._stage cimport Stage, Tile
 
 cnp.import_array()
-
-cdef enum:
-    CACHE_LINE = 8  # in numbers
 
 cdef Summary blank_summary
 SUMMARY_FIELDS = tuple(<dict>blank_summary)

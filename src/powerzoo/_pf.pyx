@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, atan2, fabs, isfinite, sqrt
 from powerzoo._flow cimport (
     SCALAR_BELOW, SUMMARY_WIDTH, Scenario, Solver, Summary, add, copy, fill, report_failure,
 )
-from powerzoo._simd cimport LANES, In, Out, dispatched, inlined
+from powerzoo._simd cimport CACHE_LINE, LANES, In, Out, dispatched, inlined, prefetch
 
 import numpy as np
 
@@ -159,6 +159,18 @@ cdef inline inlined write_solution(
     to_magnitudes(vm_pu, net.w_gain, net.n_bus)
 
 
+cdef inline inlined fetch_ahead(
+    const Scenario* scenarios, const Scenario* scenario, Py_ssize_t line
+) noexcept nogil:
+    """Call in a cache line of the next block's demand, and three of this block's results."""
+    cdef Py_ssize_t at = line * CACHE_LINE
+    prefetch(scenario.p_mw, at + LANES * (scenarios[1].p_mw - scenarios[0].p_mw))
+    prefetch(scenario.q_mvar, at + LANES * (scenarios[1].q_mvar - scenarios[0].q_mvar))
+    prefetch(scenario.result, 3 * at)
+    prefetch(scenario.result, 3 * at + CACHE_LINE)
+    prefetch(scenario.result, 3 * at + 2 * CACHE_LINE)
+
+
 cdef inline inlined sweep_block(
     const Network* net, const Scenario* scenarios, Py_ssize_t count,
     double tol, Py_ssize_t max_iter, double* scratch, Py_ssize_t width,
@@ -182,6 +194,7 @@ cdef inline inlined sweep_block(
     cdef double[LANES] resistance_scale, change, lowest
     cdef bint[LANES] finished
     cdef bint collapsed
+    cdef size_t visits = 0
 
     # P and Q lie next to each other, so one loop of twice the width serves both.
     fill(nothing + P_SENT * width, 0, 2 * width)
@@ -204,6 +217,10 @@ cdef inline inlined sweep_block(
         copy(whole + P_SENT * width, whole + P_LOAD * width, 2 * width)
         for index in range(net.n_bus, 0, -1):
             own, node = scratch + index * stride, &net.nodes[index]
+            # Memory is idle while the first two iterations compute, which is time enough.
+            if width == LANES and count == LANES and iteration <= 2:
+                fetch_ahead(scenarios, &scenarios[visits % LANES], visits // LANES)
+                visits += 1
             children = scratch + node.first_child * stride if node.n_children else nothing
             if node.n_children > 1 or node.has_fixed_draw:
                 copy(below + P_SENT * width, children + P_SENT * width, 2 * width)

@@ -38,47 +38,82 @@ cdef class Act(Stage):
                 row[self.idle[index]] = 0
 
 
+cdef enum:
+    SHORTEST_RUN = 8
+
+
 cdef struct Run:
-    # Neighbouring columns with one scaling: the unit that SIMD can move.
-    double column, length, scale, offset, low, high
+    # Either neighbouring columns with one scaling, or any columns, each with its own.
+    Py_ssize_t length, is_uniform
 
 
-cdef inline inlined move_run(const Run* run, In values, FloatOut out) noexcept nogil:
+cdef inline inlined move_run(
+    In values, double scale, double offset, double low, double high, FloatOut out, Py_ssize_t length
+) noexcept nogil:
     cdef Py_ssize_t index
-    cdef double scale = run.scale, offset = run.offset, low = run.low, high = run.high
-    for index in range(<Py_ssize_t>run.length):
+    for index in range(length):
         out[index] = <float>clip(values[index] * scale + offset, low, high)
 
 
-cdef dispatched gather(
-    const Tile* tile, const Run* runs, Py_ssize_t n_runs, Py_ssize_t width
+cdef inline inlined move_each(
+    In row, const Py_ssize_t* columns, In scale, In offset, In low, In high, FloatOut out,
+    Py_ssize_t length,
 ) noexcept nogil:
-    cdef Py_ssize_t lane, index
+    cdef Py_ssize_t k
+    for k in range(length):
+        out[k] = <float>clip(row[columns[k]] * scale[k] + offset[k], low[k], high[k])
+
+
+cdef dispatched gather(
+    const Tile* tile, const Run* runs, Py_ssize_t n_runs, const Py_ssize_t* columns,
+    const double* maps, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t lane, index, at
+    cdef const double* row
+    cdef const double* scale
     cdef float* out
     for lane in range(tile.size):
-        out = tile.observations + tile.envs[lane] * width
+        row, out, at = tile.rows[lane], tile.observations + tile.envs[lane] * width, 0
         for index in range(n_runs):
-            move_run(&runs[index], tile.rows[lane] + <Py_ssize_t>runs[index].column, out)
-            out += <Py_ssize_t>runs[index].length
+            scale = maps + at
+            if runs[index].is_uniform:
+                move_run(
+                    row + columns[at], scale[0], scale[width], scale[2 * width], scale[3 * width],
+                    out + at, runs[index].length,
+                )
+            else:
+                move_each(
+                    row, columns + at, scale, scale + width, scale + 2 * width, scale + 3 * width,
+                    out + at, runs[index].length,
+                )
+            at += runs[index].length
 
 
 cdef class Observe(Stage):
     """Gathers ``columns``, scaled and then clipped by ``maps``, into float32 observations."""
 
-    cdef const double[:, ::1] runs
+    cdef const Py_ssize_t[:, ::1] runs
+    cdef const Py_ssize_t[::1] columns
+    cdef const double[:, ::1] maps
 
     def __cinit__(self, columns, maps):
-        columns = self.claim_all(columns)
-        maps = np.array(maps, float).reshape(4, len(columns))
+        self.columns = columns = self.claim_all(columns)
+        self.maps = maps = np.array(maps, float, order="C").reshape(4, len(columns))
+        self.observation_width = len(columns)
         is_start = np.ones(len(columns), bool)
         is_start[1:] = (np.diff(columns) != 1) | (maps[:, 1:] != maps[:, :-1]).any(axis=0)
         starts = np.flatnonzero(is_start)
-        lengths = np.diff(starts, append=len(columns))
-        self.runs = np.column_stack([columns[starts], lengths, *maps[:, starts]])
-        self.observation_width = len(columns)
+        is_long = np.diff(starts, append=len(columns)) >= SHORTEST_RUN
+        is_kept = is_long | np.roll(is_long, 1) | (starts == 0)  # short runs in a row are merged
+        lengths = np.diff(starts[is_kept], append=len(columns))
+        self.runs = np.column_stack([lengths, is_long[is_kept]]).astype(np.intp)
 
     cdef void step(self, const Tile* tile) noexcept nogil:
-        gather(tile, <Run*>&self.runs[0, 0], self.runs.shape[0], self.observation_width)
+        if self.observation_width:
+            gather(
+                tile, <Run*>&self.runs[0, 0], self.runs.shape[0], &self.columns[0],
+                &self.maps[0, 0], self.observation_width,
+            )
 
 
 cdef class Report(Stage):

@@ -7,8 +7,12 @@
 
 #if defined(__GNUC__)
 #define POWERZOO_INLINED __attribute__((always_inline))
+/* The address is only a hint, so it may lie past an array's end. */
+#define POWERZOO_PREFETCH(start, offset) \
+    __builtin_prefetch((const void*)((size_t)(start) + sizeof(double) * (offset)), 0, 2)
 #else
 #define POWERZOO_INLINED
+#define POWERZOO_PREFETCH(start, offset)
 #endif
 
 /* One copy of the function for each instruction set; the loader picks the best for the CPU.

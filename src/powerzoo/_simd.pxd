@@ -5,9 +5,11 @@ cdef extern from "_simd.h":
     ctypedef double* Out "double* __restrict"
     ctypedef const double* In "const double* __restrict"
     ctypedef float* FloatOut "float* __restrict"
+    void prefetch "POWERZOO_PREFETCH"(const double* start, Py_ssize_t offset) noexcept nogil
 
 cdef enum:
     LANES = 16  # scenarios that go through a kernel together
+    CACHE_LINE = 8  # in numbers
 
 
 cdef inline double clip(double value, double low, double high) noexcept nogil:

@@ -1,6 +1,5 @@
 """Electric vehicles: batteries that leave on daily trips. Times are hours since day 0 began."""
 
-from libc.math cimport floor
 from libc.stdint cimport int64_t, uint64_t
 
 from powerzoo._clock cimport Clock, scramble
@@ -81,12 +80,11 @@ cdef class Vehicles(Fleet):
                 raise ValueError("each driver needs one or more rows of the table of trips")
 
     cdef inline Trip planned(self, const Driver* driver, double number) noexcept nogil:
-        cdef double day = floor(number / driver.n_trips)
-        cdef double row = driver.first_trip + clip(
-            number - day * driver.n_trips, 0, driver.n_trips - 1
-        )
+        cdef double since = clip(number + driver.n_trips, 0, 2.0**40)  # yesterday's first trip
+        cdef Py_ssize_t day = <Py_ssize_t>(since / driver.n_trips)
+        cdef double row = driver.first_trip + since - day * driver.n_trips
         cdef Trip trip = (<Trip*>&self.trips[<Py_ssize_t>row, 0])[0]
-        trip.departure_hour += 24 * day
+        trip.departure_hour += 24 * (day - 1)
         return trip
 
     cdef void travel(

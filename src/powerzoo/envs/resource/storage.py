@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from powerzoo._validate import number, positive
+from powerzoo._validate import number
 from powerzoo.envs.engine.attributes import Fixed, Tunable, write
 from powerzoo.envs.resource.compiled import CompiledResource
 
-check_efficiency = partial(positive, high=1)
+check_efficiency = partial(number, low=1e-9, high=1)
 
 CELL_STATUS = (
     "soc",
