@@ -7,6 +7,8 @@ model and the columns that it works on, so any number of tables can share it.
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+from powerzoo._simd cimport CACHE_LINE, prefetch
+
 import numpy as np
 
 cnp.import_array()
@@ -18,6 +20,10 @@ PHASES = ("step", "reset", "refresh")
 
 cdef enum:
     STEP, RESET
+
+cdef enum:
+    CACHED_TABLE = 1_000_000  # in numbers
+    CACHED_TILE = 32_768
 
 
 def _rebuild(kind, arguments, keywords):
@@ -108,6 +114,10 @@ cdef class Pipeline:
         cdef PyObject* stages = <PyObject*>self.stages
         cdef PyObject* stage
         cdef Tile tile
+        cdef const double* ahead
+        cdef Py_ssize_t fetched, share = 0
+        if n_stages and envs is None and n_envs * width > CACHED_TABLE:
+            share = min(LANES * width, <Py_ssize_t>CACHED_TILE) // n_stages
         if not 0 <= start <= stop <= n_chosen:
             raise IndexError(f"{start}:{stop} is outside the {n_chosen} envs")
         if envs is not None:
@@ -133,7 +143,12 @@ cdef class Pipeline:
                 for lane in range(tile.size):
                     tile.envs[lane] = start + lane if chosen == NULL else chosen[start + lane]
                     tile.rows[lane] = rows + tile.envs[lane] * width
+                ahead, fetched = tile.rows[tile.size - 1] + width, 0
                 for position in range(n_stages):
+                    # A large table is not in cache, so each stage calls in part of the next tile.
+                    while fetched < (position + 1) * share:
+                        prefetch(ahead, fetched)
+                        fetched += CACHE_LINE
                     stage = PyTuple_GET_ITEM(stages, position)
                     if self.phase == STEP:
                         (<Stage>stage).step(&tile)
