@@ -1,0 +1,5 @@
+from typing import Any
+
+from gymnasium import Space
+
+def checked_action(space: Space[Any], action: Any) -> Any: ...

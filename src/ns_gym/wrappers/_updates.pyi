@@ -1,0 +1,9 @@
+from typing import Any
+
+from ns_gym.base import UpdateFn
+from ns_gym.wrappers.tunable import Tunable
+
+def propose(
+    functions: dict[str, UpdateFn], tunables: dict[str, Tunable], env: Any, t: int
+) -> tuple[dict[str, Any], dict[str, float], list[str]]: ...
+def assign(values: dict[str, Any], tunables: dict[str, Tunable], env: Any) -> dict[str, Any]: ...

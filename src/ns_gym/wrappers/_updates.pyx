@@ -1,0 +1,51 @@
+"""The parts of a drifting step that run for every parameter."""
+
+from copy import copy
+
+import numpy as np
+
+from libc.math cimport isfinite
+
+cdef tuple FLOATS = (float, np.floating)
+
+
+def propose(dict functions not None, dict tunables not None, env, t):
+    """Ask each update function. Gives allowed values and their deltas, and the names refused."""
+    cdef dict values = {}, deltas = {}
+    cdef list refused = []
+    for name, function in functions.items():
+        tunable = tunables[name]
+        value, updated, delta = function(tunable.get(env), t)
+        if not updated:
+            continue
+        if isinstance(value, FLOATS) and not isfinite(value):
+            refused.append(name)
+        elif tunable.constraint is not None and not tunable.constraint(value):
+            refused.append(name)
+        else:
+            values[name], deltas[name] = value, delta
+    return values, deltas, refused
+
+
+def assign(dict values not None, dict tunables not None, env):
+    """Write the values that differ from the env's, all or none, and give those they replaced."""
+    cdef dict replaced = {}
+    try:
+        for name, value in values.items():
+            tunable = tunables[name]
+            old = tunable.get(env)
+            if (old == value) is not True:  # arrays compare by element, and are always written
+                before = own(old)
+                tunable.set(env, own(value))
+                replaced[name] = before
+    except Exception:
+        for name, value in replaced.items():
+            tunables[name].set(env, value)
+        raise
+    return replaced
+
+
+cdef inline object own(value):
+    if type(value) is float:
+        return value
+    return (<list> value)[:] if type(value) is list else copy(value)

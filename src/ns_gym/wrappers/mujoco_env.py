@@ -1,0 +1,91 @@
+"""Drift for Gymnasium's MuJoCo envs. Importing this module does not import MuJoCo."""
+
+from collections.abc import Mapping
+from copy import copy
+from importlib import import_module
+from typing import Any, TypeVar
+
+from ns_gym import _check
+from ns_gym.base import stock
+from ns_gym.base.mujoco_params import MUJOCO_GETTERS, Accessors
+from ns_gym.wrappers.drift import DriftWrapper
+from ns_gym.wrappers.tunable import NOT_NEGATIVE, ConstraintViolationWarning, Range, Tunable
+
+__all__ = ["ConstraintViolationWarning", "MujocoWrapper", "param_look_up"]
+
+Self = TypeVar("Self", bound="MujocoWrapper")
+
+_MASS_KG = Range(1e-6, open_low=True)
+
+
+def param_look_up(class_name: str, name: str) -> list[Accessors]:
+    """A list of one ``(getter, setter)`` pair, each of which takes the unwrapped env."""
+    accessors = MUJOCO_GETTERS[_check.choice(class_name, "MuJoCo env class", MUJOCO_GETTERS)]
+    return [accessors[_check.choice(name, "parameter", accessors)]]
+
+
+def _get_gravity_z(env: Any) -> float:
+    return float(env.model.opt.gravity[2])
+
+
+def _set_gravity_z(env: Any, value: float) -> None:
+    env.model.opt.gravity[2] = value
+
+
+def _tunable(name: str, accessors: Accessors) -> Tunable:
+    if name == "gravity":
+        return Tunable(_get_gravity_z, _set_gravity_z)
+    return Tunable(*accessors, _MASS_KG if name.endswith("_mass") else NOT_NEGATIVE)
+
+
+def _without_windows(renderer: Any) -> Any:
+    twin = copy(renderer)
+    twin.viewer, twin._viewers = None, {}
+    return twin
+
+
+class MujocoWrapper(DriftWrapper):
+    """One of the ten MuJoCo envs, with drifting gravity, masses, damping or friction.
+
+    ``gravity`` is a vector, whose z component the update function moves. A body's inertia scales
+    with its mass. MuJoCo gives a contact the larger friction of its two sides, so the robot's
+    friction scales with ``floor_friction``.
+    """
+
+    def declare_tunables(self) -> Mapping[str, Tunable]:
+        accessors = stock.required_entry(self, MUJOCO_GETTERS)
+        return {name: _tunable(name, pair) for name, pair in accessors.items()}
+
+    def _as_shown(self, name: str, value: Any) -> Any:
+        if name != "gravity":
+            return value
+        vector = self.unwrapped.model.opt.gravity.copy()
+        vector[2] = value
+        return vector
+
+    def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
+        # Copied on its own, the data would bring a second model, which keeps hidden parameters.
+        mujoco, base = import_module("mujoco"), self.unwrapped
+        model = copy(base.model)
+        data = mujoco.MjData(model)
+        mujoco.mj_copyData(data, model, base.data)
+        renderer = _without_windows(base.mujoco_renderer)
+        renderer.model, renderer.data = model, data
+        memo |= {id(base.model): model, id(base.data): data, id(base.mujoco_renderer): renderer}
+        return super().__deepcopy__(memo)
+
+    def _forget_drift(self) -> bool:
+        moved = super()._forget_drift()
+        if moved:  # the data still holds the inertias and forces of the true parameters
+            import_module("mujoco").mj_forward(self.unwrapped.model, self.unwrapped.data)
+        return moved
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The base env pickles only its constructor's arguments.
+        base = self.unwrapped
+        members = vars(base) | {"mujoco_renderer": _without_windows(base.mujoco_renderer)}
+        return vars(self) | {"_base_members": members}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(state["_base"]).update(state.pop("_base_members"))
+        super().__setstate__(state)
