@@ -27,7 +27,7 @@ cdef double total_weight(list weights, str name) except -1:
     return total
 
 
-def as_distribution(values, str name, Py_ssize_t size=0):
+cpdef list as_distribution(values, str name, Py_ssize_t size=0):
     """The probabilities as a new list of floats. ``size`` is their number, if that is fixed."""
     cdef list probabilities = as_floats(values, name)
     if size and len(probabilities) != size:
@@ -46,7 +46,16 @@ def wasserstein_distance(u, v):
     >>> wasserstein_distance([1, 0, 0], [0, 0, 1])
     2.0
     """
-    cdef list first = as_floats(u, "u"), second = as_floats(v, "v")
+    return distance_between(as_floats(u, "u"), as_floats(v, "v"))
+
+
+def distance_moved(param, updated):
+    """The same distance, to something that is yet to be checked for being a distribution."""
+    cdef list first = as_floats(param, "param")
+    return distance_between(first, as_distribution(updated, "the updated distribution", len(first)))
+
+
+cdef double distance_between(list first, list second) except -1:
     if len(first) != len(second):
         raise ValueError(f"the distributions differ in length: {len(first)} and {len(second)}")
     cdef double first_total = total_weight(first, "u"), second_total = total_weight(second, "v")
@@ -66,6 +75,15 @@ def blend(start, end, double share):
     if len(start) != len(end):
         raise ValueError(f"the distributions differ in length: {len(start)} and {len(end)}")
     return [(1 - share) * a + share * b for a, b in zip(start, end)]
+
+
+def shift_first(probabilities, double shift):
+    """Move the first probability within [0, 1], and share the rest evenly among the others."""
+    cdef Py_ssize_t others = len(probabilities) - 1
+    if others < 1:
+        return probabilities
+    cdef double first = min(max(<double> next(iter(probabilities)) + shift, 0.0), 1.0)
+    return [first] + [(1 - first) / others] * others
 
 
 def pick(weights, double uniform):

@@ -4,16 +4,15 @@ import inspect
 import math
 import reprlib
 from abc import ABC
-from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
 from ns_gym import _check
-from ns_gym._copying import Constant, clone
-from ns_gym._distributions import as_distribution, wasserstein_distance
-from ns_gym._random import Streams
+from ns_gym._copying import Constant
+from ns_gym._distributions import as_distribution, distance_moved
+from ns_gym.base._functions import Snapshot, call_update
 
 Seed = int | SeedSequence | None
 
@@ -36,7 +35,7 @@ class Stateful(ABC):  # noqa: B024
 
     rng: Generator
     _unseeded = False
-    _initial: Constant[Any]  # the attributes to rewind to, and the names of those to keep
+    _initial: Snapshot
 
     def seed(self, seed: Seed = None) -> None:
         """Rebuild ``rng`` from the seed, and all other generators here and below from children."""
@@ -75,19 +74,7 @@ class Stateful(ABC):  # noqa: B024
         self._forget_draws()
         for part in self._parts():
             part._mark_start()
-        kept = ("_initial", *self._random_members())
-        state = {name: value for name, value in vars(self).items() if name not in kept}
-        self._initial = Constant((clone(state, Streams(0), {}), kept))
-
-    def _rewind(self, streams: Streams) -> None:
-        """Return to the marked state. Generators run on; those inside containers are replaced."""
-        members = self.__dict__
-        state, kept = self._initial
-        self.__dict__ = rewound = clone(state, streams, {})
-        for name in kept:
-            member = rewound[name] = members[name]
-            if Stateful in type(member).__mro__:
-                member._rewind(streams)
+        self._initial = Snapshot(self, ("_initial", *self._random_members()))
 
     def __repr__(self) -> str:
         shown = []
@@ -141,15 +128,7 @@ class UpdateFn(Stateful):
 
     def __call__(self, param: Any, t: float) -> tuple[Any, int, float]:
         """``(new value, 1, size of the change)`` if scheduled, else ``(param, 0, 0.0)``."""
-        if type(t) is not int:
-            _check.number(t, "t")
-        if not self.scheduler(t):
-            self.prev_param = param
-            return param, 0, 0.0
-        updated = self._update(param if type(param) is float else copy(param), t)
-        delta = self._get_delta_change(param, updated, t)
-        self.prev_param, self.prev_time = param, t
-        return updated, 1, delta
+        return call_update(self, param, t)
 
     def _update(self, param: Any, t: float) -> Any:
         """The new value. ``param`` is a copy, so it may be changed in place."""
@@ -170,8 +149,7 @@ class UpdateDistributionFn(UpdateFn):
     size = 0
 
     def __call__(self, param: Any, t: float) -> tuple[Any, int, float]:
-        return UpdateFn.__call__(self, as_distribution(param, "param", self.size), t)
+        return call_update(self, as_distribution(param, "param", self.size), t)
 
     def _get_delta_change(self, param: Any, updated_param: Any, t: float) -> float:
-        updated = as_distribution(updated_param, "the updated distribution", len(param))
-        return wasserstein_distance(param, updated)
+        return distance_moved(param, updated_param)

@@ -16,6 +16,7 @@ from ns_gym._copying import layers
 from ns_gym._random import Streams
 from ns_gym.base import stock
 from ns_gym.base._notify import notify
+from ns_gym.base._functions import rewind
 from ns_gym.base.functions import UpdateFn
 from ns_gym.base.observation import observation_space
 
@@ -154,10 +155,8 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         else:
             self._streams = Streams.from_seed(seed)
         for index, function in enumerate(self.tunable_params.values()):
-            if not hasattr(function, "_initial"):  # put there after the constructor
-                function._mark_start()
             if not self.persistent_params:
-                function._rewind(self._streams)
+                rewind(function, self._streams)
             if seed is not None:
                 function.seed(SeedSequence(seed, spawn_key=(index,)))
         self.t = 0

@@ -1,21 +1,16 @@
-from collections.abc import Callable
 from typing import Any
 
 from ns_gym._random import Streams
 from ns_gym._tabular import Table
 
-class Simulator:
-    @property
-    def n_actions(self) -> int: ...
+class Simulator: ...
 
 class TableSimulator(Simulator):
     def __init__(
-        self, table: Table, state: Any, actions: range, horizon: float, key: int
+        self, actions: range, horizon: float, streams: Streams, table: Table, state: Any
     ) -> None: ...
 
 class EnvSimulator(Simulator):
-    def __init__(
-        self, env: Any, actions: range, streams: Streams, unwrap: Callable[[Any], Any]
-    ) -> None: ...
+    def __init__(self, actions: range, horizon: float, streams: Streams, env: Any) -> None: ...
 
-def hashable(observation: Any) -> Any: ...
+class DeterministicSimulator(EnvSimulator): ...

@@ -1,9 +1,10 @@
-"""The two things that a tree search can play on: a transition table, or copies of an env."""
+"""What a tree search can play on: a transition table, or copies of an env."""
 
 import numpy as np
 
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport fabs, isfinite
+from libc.stdint cimport uint64_t
 
 from ns_gym._random cimport next_uniform
 
@@ -13,11 +14,23 @@ from ns_gym._copying import clone
 cdef class Simulator:
     """Replays from one state. It numbers the states that it meets, and the actions from 0."""
 
-    cdef int restart(self) except -1:
-        raise NotImplementedError
+    def __cinit__(self, actions, double horizon, Streams streams not None, *_):
+        self.first_action, self.n_actions = actions.start, len(actions)
+        self.horizon, self.streams = horizon, streams
 
-    cdef int step(self, Py_ssize_t action, bint identify, Outcome* result) except -1:
-        """Fill in the result's reward and done, and its state if ``identify``."""
+    cdef int restart(self) except -1:
+        self.state, self.steps_left = 0, self.horizon
+        return 0
+
+    cdef int step(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
+        """Fill in the result's reward and done, and its state if the step is ``in_tree``."""
+        self.play(action, in_tree, result)
+        self.state = result.state
+        self.steps_left -= 1
+        result.done |= self.steps_left <= 0
+        return 0
+
+    cdef int play(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
         raise NotImplementedError
 
 
@@ -31,9 +44,16 @@ cdef void* resized(void* memory, Py_ssize_t n_bytes) except NULL:
 cdef class TableSimulator(Simulator):
     """Reads a state's row when it first gets there, so the size of the table does not matter."""
 
-    def __cinit__(self, table, state, actions, double horizon, uint64_t key):
-        self.table, self.horizon, self.bits = table, horizon, key
-        self.first_action, self.n_actions = actions[0], len(actions)
+    cdef object table
+    cdef dict numbers
+    cdef list states
+    cdef uint64_t bits
+    cdef Outcome* outcomes
+    cdef Py_ssize_t* bounds
+    cdef Py_ssize_t n_outcomes, room_for_outcomes, room_for_bounds
+
+    def __cinit__(self, _actions, _horizon, Streams streams, table, state):
+        self.table, self.bits = table, streams.next_key()
         self.numbers, self.states = {}, []
         self.number(state)
 
@@ -87,11 +107,7 @@ cdef class TableSimulator(Simulator):
         self.bounds[at] = start
         return 0
 
-    cdef int restart(self) except -1:
-        self.state, self.steps_left = 0, self.horizon
-        return 0
-
-    cdef int step(self, Py_ssize_t action, bint identify, Outcome* result) except -1:
+    cdef int play(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
         cdef Py_ssize_t at = self.state * (self.n_actions + 1)
         if self.bounds[at] < 0:
             self.read_row(self.state)
@@ -100,36 +116,61 @@ cdef class TableSimulator(Simulator):
         while chosen < last and self.outcomes[chosen].cumulative <= uniform:
             chosen += 1
         result[0] = self.outcomes[chosen]
-        self.state = result.state
-        self.steps_left -= 1
-        result.done |= self.steps_left <= 0
         return 0
 
 
 cdef class EnvSimulator(Simulator):
-    """Plays on a new copy each time. ``unwrap(copy)`` gives the layer of it to step."""
+    """Plays on a new copy of the env each time."""
 
-    def __cinit__(self, env, actions, Streams streams not None, unwrap):
-        self.env, self.streams, self.unwrap = env, streams, unwrap
-        self.actions = list(actions)
-        self.n_actions, self.numbers = len(self.actions), {}
+    cdef object env, twin
+    cdef dict numbers
+
+    def __cinit__(self, _actions, _horizon, _streams, env):
+        self.env, self.numbers = env, {}
 
     cdef int restart(self) except -1:
-        self.twin = clone(self.env, self.streams, {})
-        self.step_twin = self.unwrap(self.twin).step
-        return 0
+        self.twin = None
+        return Simulator.restart(self)
 
-    cdef int step(self, Py_ssize_t action, bint identify, Outcome* result) except -1:
-        observation, reward, terminated, truncated, _ = self.step_twin(self.actions[action])
-        result.reward, result.done = reward, bool(terminated or truncated)
+    cdef object step_twin(self, source, Py_ssize_t action, Outcome* result):
+        if self.twin is None:
+            self.twin = clone(source, self.streams, {})
+        observation, reward, terminated, truncated, _ = self.twin.step(self.first_action + action)
+        result[0] = Outcome(1, reward, self.state, bool(terminated or truncated))
         if not isfinite(result.reward):
             raise ValueError(f"the env paid a reward of {reward}")
-        if identify:
+        return observation
+
+    cdef int play(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
+        observation = self.step_twin(self.env, action, result)
+        if in_tree:
             result.state = self.numbers.setdefault(hashable(observation), len(self.numbers))
         return 0
 
 
-def hashable(observation):
+cdef class DeterministicSimulator(EnvSimulator):
+    """Keeps a copy of the env at each node of the tree, so that no step in it is taken twice."""
+
+    cdef list snapshots
+    cdef dict known
+
+    def __cinit__(self, _actions, _horizon, _streams, env):
+        self.snapshots, self.known = [env], {}
+
+    cdef int play(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
+        if in_tree and (self.state, action) in self.known:
+            result.reward, result.state, result.done = self.known[self.state, action]
+            return 0
+        self.step_twin(self.snapshots[self.state], action, result)
+        if in_tree:
+            result.state = len(self.snapshots)
+            self.known[self.state, action] = result.reward, result.state, result.done
+            self.snapshots.append(self.twin)
+            self.twin = None
+        return 0
+
+
+cdef object hashable(observation):
     if isinstance(observation, np.ndarray):
         return observation.tobytes()
     if isinstance(observation, dict):

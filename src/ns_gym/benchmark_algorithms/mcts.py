@@ -5,17 +5,15 @@ import zlib
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.error import ResetNeeded
 
 from ns_gym import _check
 from ns_gym._copying import layers
 from ns_gym._random import Streams
-from ns_gym._tabular import is_still, table_horizon, transition_table
 from ns_gym.base import Agent, NSWrapper
 from ns_gym.base.observation import bare_state
 from ns_gym.base.wrapper import Env
 from ns_gym.benchmark_algorithms import _uct
-from ns_gym.benchmark_algorithms._simulators import EnvSimulator, Simulator, TableSimulator
+from ns_gym.benchmark_algorithms.simulators import simulator_for
 
 MAX_SIMULATIONS = 10_000_000
 MAX_ROLLOUT_STEPS = 1_000_000_000
@@ -80,7 +78,7 @@ class MCTS(Agent):
         if self.env is None:
             raise TypeError("MCTS needs an env to plan on")
         actions, streams = action_range(self.env.action_space), self._fork(self.env)
-        simulator = _simulator(self.env, actions, streams)
+        simulator = simulator_for(self.env, actions, self.m, streams)
         best, means = _uct.search(simulator, self.m, self.d, self.c, self.gamma, streams.next_key())
         lowest = min(mean for mean in means if mean is not None)
         return actions[best], [lowest if mean is None else mean for mean in means]
@@ -93,8 +91,6 @@ class MCTS(Agent):
     def _fork(self, env: Env) -> Streams:
         """Randomness for one search, taken without advancing any that the env draws from."""
         drifting = next((layer for layer in layers(env) if isinstance(layer, NSWrapper)), None)
-        if drifting is not None and not drifting.has_reset:
-            raise ResetNeeded("call reset() before planning")
         self._searches += 1
         if self._streams is not None:
             return self._streams.fork(self._searches)
@@ -102,18 +98,3 @@ class MCTS(Agent):
             return drifting._streams.fork(drifting.t)
         position = repr(env.unwrapped.np_random.bit_generator.state)
         return Streams(zlib.crc32(position.encode())).fork(self._searches)
-
-
-def _simulator(env: Env, actions: range, streams: Streams) -> Simulator:
-    horizon = table_horizon(env)
-    if horizon is None:
-        return EnvSimulator(env, actions, streams, _busy_layer)
-    if not hasattr(env.unwrapped, "s"):
-        raise ResetNeeded("call reset() before planning")
-    state = env.unwrapped.s
-    return TableSimulator(transition_table(env), state, actions, horizon, streams.next_key())
-
-
-def _busy_layer(env: Any) -> Any:
-    """Skips a wrapper that would only build notifications of nothing."""
-    return env.env if is_still(env) else env

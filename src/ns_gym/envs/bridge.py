@@ -77,19 +77,20 @@ class Bridge(gym.Env[int, int]):
     def set_rewards(self, modified_rewards: Mapping[str, float] | None) -> None:
         """Pay these for entering S, F, H or G; letters that are left out pay the usual."""
         rewards = rewards_by_letter(REWARDS, modified_rewards)
-        self._cells = lay_out(
+        cells = lay_out(
             self._rows,
             LEFT_DOWN_RIGHT_UP,
             enter=lambda state, letter: (state, rewards[letter], letter in "GH"),
             stay={letter: rewards[letter] for letter in "GH"},
             first_right_column=self.ncol // 2,
         )
+        self._table = SlipTable(cells, self.P, self.P)
 
     @property
     def transition_matrix(self) -> SlipTable:
         """``[s][a]`` lists ``(probability, next state, reward, terminated)``."""
         zones = (self.P_left, self.P_right) if self.split_probs else (self.P, self.P)
-        return SlipTable(self._cells, *zones)
+        return self._table.with_slips(zones)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -4,10 +4,9 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 
 from ns_gym import _check
-from ns_gym._copying import Constant
 
 Move = tuple[int, float, bool]  # next state, reward, terminated
-Cells = Constant[tuple[int, tuple[Move, ...]]]
+Cells = tuple[tuple[int, tuple[Move, ...]], ...]
 
 LEFT_DOWN_RIGHT_UP = ((0, -1), (1, 0), (0, 1), (-1, 0))
 UP_RIGHT_DOWN_LEFT = ((-1, 0), (0, 1), (1, 0), (0, -1))
@@ -52,7 +51,7 @@ def lay_out(
         )
         return tuple(entries[y * width + x] for y, x in inside)
 
-    return Constant(
+    return tuple(
         (int(column >= (first_right_column or width)), moves(row, column))
         for row in range(height)
         for column in range(width)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ns_gym import _check
 from ns_gym._copying import Constant
-from ns_gym._distributions import as_distribution, blend, wasserstein_distance
+from ns_gym._distributions import as_distribution, blend, shift_first, wasserstein_distance
 from ns_gym.base.functions import Scheduler, Seed, UpdateDistributionFn
 from ns_gym.schedulers import ContinuousScheduler
 from ns_gym.update_functions.single_param import ListedUpdate
@@ -18,15 +18,6 @@ def _distributions(values: Iterable[Sequence[float]], name: str) -> Constant[tup
     if len({len(entry) for entry in checked}) > 1:
         raise ValueError(f"the entries of {name} differ in length")
     return checked
-
-
-def _shift_first(param: list[float], shift: float) -> list[float]:
-    others = len(param) - 1
-    if not others:
-        return param
-    first = param[0] + shift
-    first = 0.0 if first < 0 else 1.0 if first > 1 else first
-    return [first] + [(1 - first) / others] * others
 
 
 class DistributionNoUpdate(UpdateDistributionFn):
@@ -44,7 +35,7 @@ class DistributionIncrementUpdate(UpdateDistributionFn):
         self.k = _check.number(k, "k")
 
     def _update(self, param: list[float], t: float) -> list[float]:
-        return _shift_first(param, self.k)
+        return shift_first(param, self.k)
 
 
 class DistributionDecrementUpdate(UpdateDistributionFn):
@@ -55,7 +46,7 @@ class DistributionDecrementUpdate(UpdateDistributionFn):
         self.k = _check.number(k, "k")
 
     def _update(self, param: list[float], t: float) -> list[float]:
-        return _shift_first(param, -self.k)
+        return shift_first(param, -self.k)
 
 
 class BudgetBoundedIncrement(DistributionIncrementUpdate):

@@ -1,9 +1,10 @@
 from typing import Any
 
 from ns_gym.base import UpdateFn
+from ns_gym.wrappers.drift import Updates
 from ns_gym.wrappers.tunable import Tunable
 
 def propose(
     functions: dict[str, UpdateFn], tunables: dict[str, Tunable], env: Any, t: int
-) -> tuple[dict[str, Any], dict[str, float], list[str]]: ...
+) -> tuple[Updates, list[str]]: ...
 def assign(values: dict[str, Any], tunables: dict[str, Tunable], env: Any) -> dict[str, Any]: ...

@@ -1,17 +1,17 @@
 """The parts of a drifting step that run for every parameter."""
 
-from copy import copy
-
 import numpy as np
 
 from libc.math cimport isfinite
+
+from ns_gym._values cimport own_copy
 
 cdef tuple FLOATS = (float, np.floating)
 
 
 def propose(dict functions not None, dict tunables not None, env, t):
-    """Ask each update function. Gives allowed values and their deltas, and the names refused."""
-    cdef dict values = {}, deltas = {}
+    """Ask each update function. Gives the updates that are allowed, and the names refused."""
+    cdef dict values = {}, flags = {}, deltas = {}
     cdef list refused = []
     for name, function in functions.items():
         tunable = tunables[name]
@@ -23,8 +23,8 @@ def propose(dict functions not None, dict tunables not None, env, t):
         elif tunable.constraint is not None and not tunable.constraint(value):
             refused.append(name)
         else:
-            values[name], deltas[name] = value, delta
-    return values, deltas, refused
+            values[name], flags[name], deltas[name] = value, 1, delta
+    return (values, flags, deltas), refused
 
 
 def assign(dict values not None, dict tunables not None, env):
@@ -35,17 +35,11 @@ def assign(dict values not None, dict tunables not None, env):
             tunable = tunables[name]
             old = tunable.get(env)
             if (old == value) is not True:  # arrays compare by element, and are always written
-                before = own(old)
-                tunable.set(env, own(value))
+                before = own_copy(old)
+                tunable.set(env, own_copy(value))
                 replaced[name] = before
     except Exception:
         for name, value in replaced.items():
             tunables[name].set(env, value)
         raise
     return replaced
-
-
-cdef inline object own(value):
-    if type(value) is float:
-        return value
-    return (<list> value)[:] if type(value) is list else copy(value)

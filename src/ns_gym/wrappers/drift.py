@@ -14,6 +14,7 @@ from ns_gym._copying import ENV_CONSTANTS, STREAMS, Shared, clone_env
 from ns_gym._distributions import as_distribution
 from ns_gym._random import Streams
 from ns_gym.base import stock
+from ns_gym.base._functions import rewind
 from ns_gym.base.functions import UpdateDistributionFn, UpdateFn
 from ns_gym.base.wrapper import Env, NSWrapper, Recorded, Transition
 from ns_gym.schedulers import DiscreteScheduler
@@ -21,9 +22,18 @@ from ns_gym.wrappers._updates import assign, propose
 from ns_gym.wrappers.tunable import ConstraintViolationWarning, Range, Tunable
 
 Self = TypeVar("Self", bound="DriftWrapper")
-Updates = tuple[dict[str, Any], dict[str, float]]  # new values, and the sizes of the changes
+Updates = tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # new values, flags and deltas
 
-_SHARED = ENV_CONSTANTS | {"_base", "tunables", "_starting", "_ordered", "_streams", "_pending"}
+_NO_UPDATES: Updates = ({}, {}, {})
+_SHARED = ENV_CONSTANTS | {
+    "_base",
+    "tunables",
+    "_starting",
+    "_initial",
+    "_ordered",
+    "_streams",
+    "_pending",
+}
 
 
 class Undisclosed(Shared, UpdateFn):
@@ -103,6 +113,7 @@ class DriftWrapper(NSWrapper):
         self._starting = {name: deepcopy(t.get(self._base)) for name, t in self.tunables.items()}
         for name, value in self._starting.items():
             self._check_fit(name, value)
+        self._initial = {name: self._starting[name] for name in self.tunable_params}
         self._ordered = [(name, t.at_most) for name, t in self.tunables.items() if t.at_most]
         self._pending: Updates | None = None
         self._actions = env.action_space  # spares each step the walk through the wrappers
@@ -146,7 +157,7 @@ class DriftWrapper(NSWrapper):
     @property
     def initial_params(self) -> dict[str, Any]:
         """The drifting parameters as they were when the env was wrapped."""
-        return {name: self._as_shown(name, value) for name, value in self._initial_values().items()}
+        return {name: self._as_shown(name, value) for name, value in self._initial.items()}
 
     @property
     def current_params(self) -> dict[str, Any]:
@@ -157,9 +168,6 @@ class DriftWrapper(NSWrapper):
     def _as_shown(self, name: str, value: Any) -> Any:
         return deepcopy(value)
 
-    def _initial_values(self) -> dict[str, Any]:
-        return {name: self._starting[name] for name in self.tunable_params}
-
     def get_default_params(self) -> dict[str, Any]:
         """Every tunable's stock value, or for other envs than the known ones its first value."""
         return deepcopy(self._starting | (stock.entry_for(self, stock.tunable_params()) or {}))
@@ -168,12 +176,17 @@ class DriftWrapper(NSWrapper):
         if not self.has_reset:
             raise ResetNeeded("call reset() before step()")
         action = checked_action(self._actions, action)
-        # Kept until the step succeeds, so that trying again does not draw again.
-        updates = self._pending = (self._pending or self._updates()) if self.drifting else None
-        values, deltas = updates or ({}, {})
+        if not self.drifting:
+            self._pending = None
+        elif self._pending is None:  # kept until a step succeeds, so that a retry draws no more
+            updates, refused = propose(self.tunable_params, self.tunables, self._base, self.t)
+            if refused or self._ordered:
+                self._enforce_constraints(updates, refused)
+            self._pending = updates
+        values, flags, deltas = self._pending or _NO_UPDATES
         replaced = assign(values, self.tunables, self._base)
         try:
-            transition = NSWrapper.step(self, action, dict.fromkeys(values, 1), deltas)
+            transition = NSWrapper.step(self, action, flags, deltas)
         except Exception:
             assign(replaced, self.tunables, self._base)
             raise
@@ -181,17 +194,16 @@ class DriftWrapper(NSWrapper):
         self._add_info(transition[4])
         return transition
 
-    def _updates(self) -> Updates:
-        values, deltas, refused = propose(self.tunable_params, self.tunables, self._base, self.t)
+    def _enforce_constraints(self, updates: Updates, refused: list[str]) -> None:
         for name in refused:
             constraint = self.tunables[name].constraint
             rule = constraint if isinstance(constraint, Range) else "within its constraint"
             _warn(name, f"finite and {rule}" if constraint else "finite")
         for lower, upper in self._ordered:
-            for name in self._out_of_order(lower, upper, values):
-                del values[name], deltas[name]
+            for name in self._out_of_order(lower, upper, updates[0]):
+                for part in updates:
+                    del part[name]
                 _warn(name, f"such that {lower} <= {upper}")
-        return values, deltas
 
     def _out_of_order(self, lower: str, upper: str, values: dict[str, Any]) -> list[str]:
         """Each new value must suit both the present and the proposed value of the other."""
@@ -203,7 +215,7 @@ class DriftWrapper(NSWrapper):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        initial = {} if self.persistent_params else self._initial_values()
+        initial = {} if self.persistent_params else self._initial
         replaced = assign(initial, self.tunables, self._base)
         try:
             start = NSWrapper.reset(self, seed=seed, options=options)
@@ -247,8 +259,8 @@ class DriftWrapper(NSWrapper):
         """Return to the initial parameters and update functions. True if a parameter moved."""
         if self.in_sim_change:
             for function in self.tunable_params.values():
-                function._rewind(self._streams)
-        return bool(assign(self._initial_values(), self.tunables, self._base))
+                rewind(function, self._streams)
+        return bool(assign(self._initial, self.tunables, self._base))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

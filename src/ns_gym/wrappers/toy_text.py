@@ -7,7 +7,7 @@ from ns_gym import _check
 from ns_gym._distributions import as_distribution
 from ns_gym.base import UpdateFn, stock
 from ns_gym.base.wrapper import Env
-from ns_gym.envs._slip import SlipTable
+from ns_gym.envs._slip import SlipTable, get_slip, set_slip
 from ns_gym.envs.bridge import SLIPS
 from ns_gym.envs.layout import (
     LEFT_DOWN_RIGHT_UP,
@@ -26,14 +26,6 @@ Functions = Mapping[str, UpdateFn] | UpdateFn
 Rewards = Mapping[str, float] | None
 
 
-def _get_slip(env: Any) -> list[float]:
-    return list(env.P.zones[0])
-
-
-def _set_slip(env: Any, probabilities: Sequence[float]) -> None:
-    env.P = SlipTable(env.P.cells, as_distribution(probabilities, "P", len(env.P.zones[0])))
-
-
 def _by_name(functions: Functions) -> Mapping[str, UpdateFn]:
     return {"P": functions} if isinstance(functions, UpdateFn) else functions
 
@@ -48,9 +40,7 @@ class ToyTextWrapper(DriftWrapper):
     initial_prob_dist: list[float]
 
     def declare_tunables(self) -> Mapping[str, Tunable]:
-        return stock.required_entry(
-            self, {self.wrapped_class: {"P": Tunable(_get_slip, _set_slip)}}
-        )
+        return stock.required_entry(self, {self.wrapped_class: {"P": Tunable(get_slip, set_slip)}})
 
     def _cells(self) -> Cells:
         raise NotImplementedError(f"{type(self).__name__} must override _cells")
@@ -62,14 +52,14 @@ class ToyTextWrapper(DriftWrapper):
     @property
     def transition_prob(self) -> list[float]:
         """The probabilities that action a is carried out as a, a + 1, a - 1 (and a + 2)."""
-        return _get_slip(self._base)
+        return get_slip(self._base)
 
     @transition_prob.setter
     def transition_prob(self, probabilities: Sequence[float]) -> None:
-        _set_slip(self._base, probabilities)
+        set_slip(self._base, probabilities)
 
     def _add_info(self, info: dict[str, Any]) -> None:
-        info["transition_prob"] = _get_slip(self._base)
+        info["transition_prob"] = get_slip(self._base)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -1,0 +1,77 @@
+"""Chooses the quickest way to replay an env that gives the same results as copying it."""
+
+import math
+from typing import Any
+
+from gymnasium import wrappers
+from gymnasium.error import ResetNeeded
+
+from ns_gym._random import Streams
+from ns_gym._tabular import transition_table
+from ns_gym.base.wrapper import Env
+from ns_gym.benchmark_algorithms._simulators import (
+    DeterministicSimulator,
+    EnvSimulator,
+    Simulator,
+    TableSimulator,
+)
+from ns_gym.wrappers import DriftWrapper, FlatObservation
+
+MAX_SNAPSHOTS = 100_000  # each is a copy of the env, of a few kB
+
+# Wrappers that change neither actions, nor rewards, nor when an episode ends.
+_TRANSPARENT = {
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordEpisodeStatistics,
+    wrappers.HumanRendering,
+    wrappers.RecordVideo,
+    FlatObservation,
+}
+# By name, so that none of them has to be imported. A subclass's own step has another name.
+_TABULAR_STEPS = {"FrozenLakeEnv.step", "CliffWalkingEnv.step", "SimpleGridEnv.step"}
+_DETERMINISTIC_STEPS = {"CartPoleEnv.step", "MountainCarEnv.step", "AcrobotEnv.step"}
+
+
+def simulator_for(env: Env, actions: range, simulations: int, streams: Streams) -> Simulator:
+    core, horizon = _peel(env)
+    step_name = getattr(core.step, "__qualname__", None)
+    if step_name in _TABULAR_STEPS or _promises_table(core):
+        if not hasattr(core, "s"):
+            raise ResetNeeded("call reset() before planning")
+        if step_name == "SimpleGridEnv.step" and core.max_steps is not None:
+            horizon = min(horizon, core.max_steps - core.step_count)
+        return TableSimulator(actions, horizon, streams, transition_table(core), core.s)
+    is_fixed = step_name in _DETERMINISTIC_STEPS and not getattr(core, "torque_noise_max", 0)
+    kind = DeterministicSimulator if is_fixed and simulations <= MAX_SNAPSHOTS else EnvSimulator
+    return kind(actions, horizon, streams, core)
+
+
+def _peel(env: Any) -> tuple[Any, float]:
+    """The env without the outer wrappers that a search can do without, and the steps left."""
+    horizon = math.inf
+    while type(env) in _TRANSPARENT or type(env) is wrappers.TimeLimit or _is_still(env):
+        if not getattr(env, "has_reset", True):
+            raise ResetNeeded("call reset() before planning")
+        if type(env) is wrappers.TimeLimit:
+            horizon = min(horizon, env._max_episode_steps - (env._elapsed_steps or 0))
+        env = env.env
+    return env, horizon
+
+
+def _is_still(layer: Any) -> bool:
+    """Whether this is a drifting wrapper whose copies would only count the steps."""
+    cls: Any = type(layer)
+    return (
+        cls.step is DriftWrapper.step
+        and cls.__deepcopy__ is DriftWrapper.__deepcopy__
+        and (layer.frozen or not layer.in_sim_change)
+    )
+
+
+def _promises_table(env: Any) -> bool:
+    """A subclass with a ``step`` of its own has to set ``follows_table`` again."""
+    for members in (vars(env), *map(vars, type(env).__mro__)):
+        if "follows_table" in members or "step" in members:
+            return bool(members.get("follows_table"))
+    return False
