@@ -30,7 +30,7 @@ def read_experiment_results(file_path: str | os.PathLike[str]) -> "pd.DataFrame"
     import pandas as pd
 
     with Path(file_path).expanduser().open(encoding="utf-8-sig", newline="") as file:
-        frame = pd.read_csv(file, dtype={STEPS: str}, float_precision="round_trip")
+        frame = pd.read_csv(file, dtype={STEPS: str})
     if missing := [column for column in COLUMNS if column not in frame]:
         raise ValueError(f"{file_path} lacks the columns {', '.join(missing)}")
     episodes = []

@@ -17,7 +17,6 @@ from ns_gym.base import stock
 from ns_gym.base._functions import rewind
 from ns_gym.base.functions import UpdateDistributionFn, UpdateFn
 from ns_gym.base.wrapper import Env, NSWrapper, Recorded, Transition
-from ns_gym.schedulers import DiscreteScheduler
 from ns_gym.wrappers._updates import assign, propose
 from ns_gym.wrappers.tunable import ConstraintViolationWarning, Range, Tunable
 
@@ -40,7 +39,7 @@ class Undisclosed(Shared, UpdateFn):
     """Stands in a planning env for an update function that the agent may not know."""
 
     def __init__(self) -> None:
-        super().__init__(DiscreteScheduler(()))
+        self.prev_param, self.prev_time = None, -1
 
     def __call__(self, param: Any, t: float) -> tuple[Any, int, float]:
         return param, 0, 0.0
@@ -103,7 +102,9 @@ class DriftWrapper(NSWrapper):
         tunables: Mapping[str, Tunable] | None = None,
         **kwargs: Any,
     ) -> None:
-        self._base: Any = unwrapped(env)
+        if not isinstance(tunables, Mapping | None):
+            raise TypeError(f"tunables must be a dict by name, got {reprlib.repr(tunables)}")
+        self._base: Any = _unwrapped(env)
         self.tunables = _checked({**self.declare_tunables(), **(tunables or {})})
         flags = change_notification, delta_change_notification, in_sim_change
         super().__init__(env, tunable_params, *flags, **kwargs)
@@ -268,7 +269,7 @@ class DriftWrapper(NSWrapper):
             self._open_door()
 
 
-def unwrapped(env: Any) -> Any:
+def _unwrapped(env: Any) -> Any:
     if not hasattr(env, "unwrapped"):
         raise TypeError(f"env must be a Gymnasium env, got {reprlib.repr(env)}")
     return env.unwrapped
