@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from peers import play
 
+import powerzoo
 from ns_gym import update_functions as updates
 from ns_gym import wrappers
 from ns_gym.benchmark_algorithms import MCTS
@@ -20,6 +21,15 @@ SETUPS = {
     "FrozenLake": (wrappers.NSFrozenLakeWrapper, "FrozenLake-v1", {"P": SLIPPAGE}),
     "Cliff": (wrappers.NSCliffWalkingWrapper, "CliffWalking-v1", {"P": SLIPPAGE}),
     "Bridge": (wrappers.NSBridgeWrapper, "ns_gym/Bridge-v0", {"P": SLIPPAGE}),
+    "SimpleGrid": (
+        wrappers.NSSimpleGridWrapper,
+        "gym_simplegrid:SimpleGrid-8x8-v0",
+        {"slip_probability": GROWTH},
+    ),
+}
+FADING = {
+    "load_scale": GROWTH,
+    "battery_capacity_scale": updates.GeometricProgression(ALWAYS, 0.999),
 }
 
 
@@ -45,15 +55,34 @@ def test_drifting_step(race, name, target):
     race(play(env, actions), len(actions), target=target)
 
 
-@pytest.mark.parametrize("name", SETUPS)
-def test_planning_env(race, name):
-    env = under_way(make(name))
+def drifting_task(name):
+    base = gym.make(f"PowerZoo/{name}-v0")
+    offered = wrappers.NSPowerWrapper(base, {}).tunables
+    return wrappers.NSPowerWrapper(base, {key: FADING[key] for key in FADING if key in offered})
 
+
+def test_drifting_power_step(race):
+    env = drifting_task("battery_arbitrage")
+    actions = np.random.default_rng(0).uniform(-1, 1, (960, 1)).astype(np.float32)
+    race(play(env, list(actions)), len(actions))
+
+
+def copying(env):
     def work():
-        for _ in range(200):
+        for _ in range(100):
             env.get_planning_env()
 
-    race(work, 200, target=5)
+    return work
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_planning_env(race, name):
+    race(copying(under_way(make(name))), 100, target=5)
+
+
+@pytest.mark.parametrize("name", powerzoo.list_public_tasks())
+def test_power_planning_env(race, name):
+    race(copying(under_way(drifting_task(name))), 100, target=10)
 
 
 @pytest.mark.parametrize(

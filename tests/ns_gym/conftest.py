@@ -1,5 +1,5 @@
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import gymnasium as gym
 import pytest
@@ -18,7 +18,6 @@ class Setup:
     name: str
     step: float | None = None  # None for a distribution
     needs: str = "gymnasium"
-    options: dict = field(default_factory=dict)
 
     def steady_drift(self):
         if self.step is None:
@@ -28,14 +27,14 @@ class Setup:
     def random_drift(self):
         if self.step is None:
             return updates.RandomCategorical(RandomScheduler(0.6))
-        return updates.RandomWalk(RandomScheduler(0.6), self.step, self.step / 10)
+        return updates.RandomWalk(RandomScheduler(0.6), self.step, abs(self.step) / 10)
 
     def make(self, function=None, **options):
-        base = gym.make(self.env_id, **self.options)
-        return self.wrapper(base, {self.name: function or self.steady_drift()}, **options)
+        functions = {self.name: function or self.steady_drift()}
+        return self.wrapper(gym.make(self.env_id), functions, **options)
 
 
-CLASSIC = wrappers.NSClassicControlWrapper
+CLASSIC, POWER = wrappers.NSClassicControlWrapper, wrappers.NSPowerWrapper
 SETUPS = {
     "CartPole": Setup(CLASSIC, "CartPole-v1", "masspole", 0.0123),
     "Acrobot": Setup(CLASSIC, "Acrobot-v1", "LINK_LENGTH_2", 0.0123),
@@ -45,6 +44,15 @@ SETUPS = {
     "FrozenLake": Setup(wrappers.NSFrozenLakeWrapper, "FrozenLake8x8-v1", "P"),
     "Cliff": Setup(wrappers.NSCliffWalkingWrapper, "CliffWalking-v1", "P"),
     "Bridge": Setup(wrappers.NSBridgeWrapper, "ns_gym/Bridge-v0", "P"),
+    "SimpleGrid": Setup(
+        wrappers.NSSimpleGridWrapper,
+        "SimpleGrid-8x8-v0",
+        "slip_probability",
+        0.0123,
+        "gym_simplegrid",
+    ),
+    "Power": Setup(POWER, "PowerZoo/battery_arbitrage-v0", "load_scale", 0.0123, "powerzoo"),
+    "Team": Setup(POWER, "PowerZoo/marl_ev_v2g-v0", "battery_capacity_scale", -0.0123, "powerzoo"),
     "MuJoCo": Setup(wrappers.MujocoWrapper, "HalfCheetah-v5", "torso_mass", 0.123, "mujoco"),
 }
 

@@ -36,7 +36,7 @@ def test_wasserstein_distance_is_scipys(pairs):
 
 @pytest.mark.parametrize("other", [[1], [0, 0], [2, -1], [np.nan, 1]])
 def test_wasserstein_distance_refuses_what_is_no_distribution(other):
-    with pytest.raises(ValueError, match="length|weight|negative"):
+    with pytest.raises(ValueError, match=r"length|weight|negative"):
         utils.wasserstein_distance([1, 0], other)
 
 

@@ -26,7 +26,7 @@ def _sequence(seed: Seed) -> SeedSequence:
     return SeedSequence(None if seed is None else _check.integer(seed, "seed", 0))
 
 
-class Stateful(ABC):  # noqa: B024
+class Stateful(ABC):
     """Seeding, rewinding and printing, for schedulers and update functions alike.
 
     A subclass keeps its state in ordinary attributes and its randomness in NumPy generators,

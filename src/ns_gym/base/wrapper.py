@@ -15,8 +15,8 @@ from ns_gym import _check
 from ns_gym._copying import layers
 from ns_gym._random import Streams
 from ns_gym.base import stock
-from ns_gym.base._notify import notify
 from ns_gym.base._functions import rewind
+from ns_gym.base._notify import notify
 from ns_gym.base.functions import UpdateFn
 from ns_gym.base.observation import observation_space
 

@@ -83,7 +83,7 @@ class MCTS(Agent):
         lowest = min(mean for mean in means if mean is not None)
         return actions[best], [lowest if mean is None else mean for mean in means]
 
-    def act(self, observation: Any, env: Env | None = None) -> int:  # type: ignore[override]
+    def act(self, observation: Any, env: Env | None = None) -> int:
         """The best action of a new search on ``env``, or without one on the last env given."""
         self.env, self.state = self.env if env is None else env, bare_state(observation)
         return self.search()[0]

@@ -88,7 +88,7 @@ class PAMCTS(Agent):
                 return searched_best, blend
         return actions[int(blend.argmax())], blend
 
-    def act(self, state: Any, env: Env, normalize: bool = True) -> int:  # type: ignore[override]
+    def act(self, state: Any, env: Env, normalize: bool = True) -> int:
         return self.search(state, env, normalize)[0]
 
     def _learned_values(self, observation: Any, env: Env) -> Values:

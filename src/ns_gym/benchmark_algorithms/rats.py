@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium.error import ResetNeeded
 
 from ns_gym import _check
-from ns_gym._tabular import Outcome, transition_table
+from ns_gym._tabular import Outcome, complete_rows
 from ns_gym.base import Agent
 from ns_gym.base.wrapper import Env
 from ns_gym.benchmark_algorithms.mcts import action_range
@@ -45,9 +45,7 @@ class RATS(Agent):
         self.L_p, self.L_r = _check.number(L_p, "L_p", 0), _check.number(L_r, "L_r", 0)
         self.tau = _check.number(tau, "tau", 0)
 
-    def act(  # type: ignore[override]
-        self, observation: Any = None, env: Env | None = None, done: bool = False
-    ) -> int:
+    def act(self, observation: Any = None, env: Env | None = None, done: bool = False) -> int:
         """The action with the best worst case in the state that ``env`` is in."""
         if env is None:
             raise TypeError("RATS needs an env to plan on")
@@ -58,20 +56,18 @@ class RATS(Agent):
 
     def action_values(self, env: Env) -> list[float]:
         """Each action's worst-case return."""
-        table = transition_table(env)
+        row_of = complete_rows(env)
         if action_range(env.action_space) != self._actions:
             raise ValueError(f"the env has the actions {env.action_space}, not {self.action_space}")
         if not hasattr(env.unwrapped, "s"):
             raise ResetNeeded("call reset() before planning")
-        if env.has_wrapper_attr("possible_outcomes"):
-            table = env.get_wrapper_attr("possible_outcomes")
         root = env.unwrapped.s
 
         rows: dict[Any, list[Sequence[Outcome]]] = {}
         levels, n_nodes = [{root}], 1
         while True:
             for state in levels[-1] - rows.keys():
-                row = table[state]
+                row = row_of(state)
                 rows[state] = [row[action] for action in self._actions]
             if len(levels) == self.max_depth:
                 break

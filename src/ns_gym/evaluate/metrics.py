@@ -26,7 +26,7 @@ class PAMCTS_Bound(Evaluator):
     0.25
     """
 
-    def evaluate(self, env_1: Env, env_2: Env, verbose: bool = True) -> float:  # type: ignore[override]
+    def evaluate(self, env_1: Env, env_2: Env, verbose: bool = True) -> float:
         first, second = env_1.unwrapped, env_2.unwrapped
         if type(first) is not type(second):
             raise ValueError(f"the envs differ in class: {first} and {second}")

@@ -57,7 +57,7 @@ class PlanningDoor(Shared):
         self.link = None if wrapper is None else weakref.ref(wrapper)
 
     def __call__(self) -> "DriftWrapper":
-        wrapper = self.link and self.link()
+        wrapper = None if self.link is None else self.link()
         if wrapper is None:
             raise RuntimeError("this env is no longer inside its drifting wrapper")
         return wrapper.get_planning_env()
