@@ -60,12 +60,17 @@ cdef str SAMPLER = "ns_gym.sampler"  # in a memo: the generator of all the copy'
 cdef object new_object = object.__new__
 
 
+cdef bint is_ours(cls, str name) except -1:
+    """Spots PowerZoo's marks without importing it. Its ``CheapCopy`` copies as usual."""
+    return cls.__name__ == name and cls.__module__.startswith("powerzoo.")
+
+
 cdef bint is_plain(cls) except -1:
     """Whether an instance is nothing but its ``__dict__``, with no say in how it is copied."""
     if not cls.__dictoffset__:
         return False
     for parent in cls.__mro__:
-        if parent is not object and parent is not EzPickle:
+        if parent is not object and parent is not EzPickle and not is_ours(parent, "CheapCopy"):
             members = vars(parent)
             if members.get("__slots__") or not members.keys().isdisjoint(COPY_HOOKS):
                 return False
@@ -73,8 +78,10 @@ cdef bint is_plain(cls) except -1:
 
 
 cdef Kind classify(cls) except *:
-    if issubclass(cls, SHARED_TYPES):
+    if issubclass(cls, SHARED_TYPES) or any([is_ours(parent, "Shared") for parent in cls.__mro__]):
         return SHARED
+    if issubclass(cls, tuple) and hasattr(cls, "_make") and not cls.__dictoffset__:
+        return TUPLE
     if issubclass(cls, np.random.Generator):
         return GENERATOR
     if cls is random.Random or cls is np.random.RandomState:
@@ -128,7 +135,7 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
     if kind == OLD_GENERATOR:
         return type(value)(streams.next_key() >> 32)
     if kind == TUPLE:
-        return tuple([clone(item, streams, memo) for item in <tuple> value])
+        return tuple.__new__(type(value), [clone(item, streams, memo) for item in value])
     if kind == LIST:
         twin = memo[key] = []
         twin += [clone(item, streams, memo) for item in <list> value]

@@ -25,7 +25,8 @@ def test_a_step_moves_the_parameter_and_reports_it(setup, roll):
     [(observation, reward, *_)] = roll(env, 1)
     assert env.current_params[setup.name] == pytest.approx(expected)
     assert observation in env.observation_space
-    assert observation["delta_change"][setup.name] == reward.delta_change == pytest.approx(delta)
+    assert observation["delta_change"][setup.name] == pytest.approx(delta)
+    assert reward.delta_change == pytest.approx(abs(delta))
 
 
 def test_freezing_stops_the_drift_and_not_the_clock(setup, roll):

@@ -67,7 +67,9 @@ def test_each_tunable_acts_until_the_reset_and_only_on_its_own_env(task, roll):
     assert same(episode(still), stock)
     assert offered
     for name in offered:
-        factor = 0.1 if name == "line_rating_scale" else 0.9
+        factor = {"line_rating_scale": 0.1, "line_resistance_scale": 5, "load_scale": 3}.get(
+            name, 0.9
+        )
         env = NSPowerWrapper(deepcopy(base), {name: updates.GeometricProgression(ONCE, factor)})
         assert not same(episode(env), stock), name
         assert same(episode(base), stock), name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from numpy.random import Generator
+import gymnasium as gym
 
 from ns_gym.wrappers.drift import DriftWrapper
 from ns_gym.wrappers.tunable import Range, Tunable
@@ -102,7 +102,7 @@ class NSPowerWrapper(DriftWrapper):
         from powerzoo.envs.grid import GridEnv
 
         grid = _grid_of(self.unwrapped)
-        if not isinstance(grid, GridEnv):
+        if not (isinstance(grid, GridEnv) and isinstance(self.unwrapped, gym.Env)):
             raise TypeError(
                 f"NSPowerWrapper wraps gym.make('PowerZoo/<task>-v0'), "
                 f"not {type(self.unwrapped).__name__}"
@@ -124,14 +124,7 @@ class NSPowerWrapper(DriftWrapper):
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
         twin = super().__deepcopy__(memo)
-        grid = _grid_of(twin.unwrapped)
-        grid.reseed(twin._streams.next_key())
-        grid._np_random_seed = -1
-        for name in grid.model.hosted:  # resources written in Python keep their own generators
-            members = vars(grid.sub_resources[name])
-            drawn_from = [key for key, member in members.items() if isinstance(member, Generator)]
-            members |= {key: twin._streams.generator() for key in drawn_from}
-            members["_np_random_seed"] = -1
+        _grid_of(twin.unwrapped).reseed(twin._streams.next_key())
         return twin
 
     def get_planning_env(self: Self) -> Self:
