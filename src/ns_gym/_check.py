@@ -1,12 +1,28 @@
 """The distribution's argument checks, loaded on first use so that importing us imports no grid."""
 
+import reprlib
+from collections.abc import Iterable
 from importlib import import_module
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from powerzoo._validate import choice, flag, integer, number, positive
 
-__all__ = ["choice", "flag", "integer", "number", "positive"]
+__all__ = ["choice", "flag", "integer", "listed", "number", "positive"]
+
+MAX_ENTRIES = 1_000_000
+
+
+def listed(values: Any, name: str) -> list[Any]:
+    """The entries of any iterable that has at most ``MAX_ENTRIES``."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, got {reprlib.repr(values)}")
+    entries = list(islice(values, MAX_ENTRIES + 1))
+    if len(entries) > MAX_ENTRIES:
+        raise ValueError(f"{name} may have at most {MAX_ENTRIES:,} entries")
+    return entries
+
 
 if not TYPE_CHECKING:
 

@@ -137,6 +137,8 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
     if kind == TUPLE:
         return tuple.__new__(type(value), [clone(item, streams, memo) for item in value])
     if kind == LIST:
+        if value and all_graphics(value):
+            return None  # sprites, which an env loads again when it finds none
         twin = memo[key] = []
         twin += [clone(item, streams, memo) for item in <list> value]
         return twin
@@ -149,6 +151,13 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
     if kind == DISPLAY:
         return clone(value.env, streams, memo)
     return clone_by_its_own_rules(value, streams, memo)
+
+
+cdef bint all_graphics(list items) except -1:
+    for item in items:
+        if kind_of(item) != GRAPHICS:
+            return False
+    return True
 
 
 cdef int clone_values(dict members, Streams streams, dict memo, frozenset shared) except -1:

@@ -51,7 +51,8 @@ class DiscreteScheduler(Scheduler):
 
     def __init__(self, event_list: Iterable[int], start: float = 0, end: float = inf) -> None:
         super().__init__(start, end)
-        self.event_list = frozenset(_check.integer(t, "an event", start, end) for t in event_list)
+        events = _check.listed(event_list, "event_list")
+        self.event_list = frozenset(_check.integer(t, "an event", start, end) for t in events)
 
     def _check(self, t: float) -> bool:
         return t in self.event_list
@@ -64,8 +65,10 @@ class BurstScheduler(Scheduler):
         self, on_duration: int, off_duration: int, start: float = 0, end: float = inf
     ) -> None:
         super().__init__(start, end)
-        self.on_duration = _check.integer(on_duration, "on_duration", 1)
+        self.on_duration = _check.integer(on_duration, "on_duration", 0)
         self.off_duration = _check.integer(off_duration, "off_duration", 0)
+        if not self.on_duration + self.off_duration:
+            raise ValueError("on_duration and off_duration must not both be 0")
 
     def _check(self, t: float) -> bool:
         return t % (self.on_duration + self.off_duration) < self.on_duration
@@ -78,7 +81,10 @@ class WindowScheduler(Scheduler):
         self, windows: Iterable[tuple[float, float]], start: float = 0, end: float = inf
     ) -> None:
         super().__init__(start, end)
-        self.windows = Constant((first, last) for first, last in windows)
+        pairs = _check.listed(windows, "windows")
+        self.windows = Constant(tuple(_check.listed(pair, "a window")) for pair in pairs)
+        if any(len(window) != 2 for window in self.windows):
+            raise ValueError("each window must be a pair: its first step and its last")
         for first, last in self.windows:
             _check.number(first, "a window's first step")
             if last != inf:

@@ -102,8 +102,11 @@ def test_str_shows_what_drifts_and_how():
 
 
 def test_a_mistyped_keyword_is_warned_of():
-    with pytest.warns(UserWarning, match="change_notifcation"):
+    with pytest.warns(UserWarning, match="change_notifcation") as caught:
         hand_made(change_notifcation=True)
+    with pytest.warns(UserWarning, match="initial_probs") as caught_too:
+        ns_gym.wrappers.NSBridgeWrapper(gym.make("ns_gym/Bridge-v0"), {}, initial_probs=[1, 0, 0])
+    assert caught[0].filename == caught_too[0].filename == __file__
 
 
 def test_agents_and_evaluators_need_their_method():

@@ -186,3 +186,22 @@ def test_the_flat_view_has_planning_envs_too():
     planning = env.get_planning_env()
     assert planning.step([0.0])[0] in env.observation_space
     assert (planning.unwrapped.g, env.unwrapped.g, env.env.t) == (10, 11, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*pkg_resources", "ignore:.*declare_namespace")
+@pytest.mark.parametrize(
+    ("wrapper", "env_id"),
+    [
+        (NSClassicControlWrapper, "CartPole-v1"),
+        (NSFrozenLakeWrapper, "FrozenLake-v1"),
+        (NSCliffWalkingWrapper, "CliffWalking-v1"),
+    ],
+)
+def test_an_env_that_has_drawn_can_be_copied_and_the_copy_can_draw(wrapper, env_id, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    pytest.importorskip("pygame")
+    with wrapper(gym.make(env_id, render_mode="rgb_array"), {}) as env:
+        env.reset(seed=0)
+        frame = env.render()
+        assert np.array_equal(env.get_planning_env().render(), frame)

@@ -45,7 +45,7 @@ def test_the_lakes_table_is_gymnasiums_on_any_map():
 def test_the_cliffs_table_is_gymnasiums_but_for_the_goal():
     expected = gym.make("CliffWalking-v1").unwrapped.P
     table = cliff(modified_rewards={"G": -1}).unwrapped.P
-    for state in range(37):
+    for state in range(48):
         assert {a: outcomes[:1] for a, outcomes in table[state].items()} == expected[state]
     assert cliff().unwrapped.P[35][2][0] == (1, 47, 0, True)
 

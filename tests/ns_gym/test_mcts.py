@@ -264,3 +264,10 @@ def test_pamcts_blends_learned_and_searched_values(alpha, normalize, best, blend
 def test_pamcts_refuses_bad_arguments(alpha, options, cause):
     with pytest.raises(ValueError, match=cause):
         pamcts(alpha, **options).act(0, bandit())
+
+
+def test_the_taxi_drops_its_passenger_off():
+    env = gym.envs.toy_text.TaxiEnv()
+    env.reset(seed=0)
+    env.s = env.encode(0, 0, 4, 0)  # at the destination, with the passenger on board
+    assert MCTS(env, env.s, d=10, m=500, c=20, gamma=0.9).search()[0] == 5

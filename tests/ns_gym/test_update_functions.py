@@ -36,6 +36,7 @@ def values(function, start, steps):
         (u.PolynomialTrend(ALWAYS, [1, 0.5]), 2 + 3 + 4.5),
         (u.GeometricProgression(ALWAYS, 1.5), 3),
         (u.ExponentialDecay(ALWAYS, 0.1), 2 * exp(-0.3)),
+        (u.ExponentialDecay(ALWAYS, -1000), np.inf),
         (u.OscillatingUpdate(ALWAYS, 0.5), 2 + 0.5 * sin(3)),
         (u.RandomWalk(ALWAYS, 1, 2, seed=7), 3 + 2 * NOISE),
         (u.RandomWalkWithDrift(ALWAYS, 10, 1, 2, seed=7), 13 + 2 * NOISE),

@@ -27,7 +27,9 @@ class Reward(np.float64):
     delta_change: float | None
     relative_time: int | float
 
-    def __new__(cls, reward: float, *args: Any, **kwargs: Any) -> "Reward":
+    def __new__(
+        cls, reward: float, env_change: Any, delta_change: Any, relative_time: Any
+    ) -> "Reward":
         return np.float64.__new__(cls, float(reward))
 
     def __reduce__(self) -> tuple[Any, ...]:

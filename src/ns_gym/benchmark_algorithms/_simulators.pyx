@@ -144,7 +144,7 @@ cdef class EnvSimulator(Simulator):
     cdef int play(self, Py_ssize_t action, bint in_tree, Outcome* result) except -1:
         observation = self.step_twin(self.env, action, result)
         if in_tree:
-            result.state = self.numbers.setdefault(hashable(observation), len(self.numbers))
+            result.state = self.numbers.setdefault(hashable(observation, 0), len(self.numbers))
         return 0
 
 
@@ -170,11 +170,13 @@ cdef class DeterministicSimulator(EnvSimulator):
         return 0
 
 
-cdef object hashable(observation):
+cdef object hashable(observation, int depth):
+    if depth > 100:
+        raise ValueError("the observation is nested more than 100 deep")
     if isinstance(observation, np.ndarray):
         return observation.tobytes()
     if isinstance(observation, dict):
-        return tuple([hashable(part) for part in observation.values()])
+        return tuple([hashable(part, depth + 1) for part in observation.values()])
     if isinstance(observation, (list, tuple)):
-        return tuple([hashable(part) for part in observation])
+        return tuple([hashable(part, depth + 1) for part in observation])
     return observation

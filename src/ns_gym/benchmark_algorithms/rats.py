@@ -13,7 +13,7 @@ from ns_gym.base.wrapper import Env
 from ns_gym.benchmark_algorithms.mcts import action_range
 
 MAX_DEPTH = 10_000
-MAX_NODES = 10_000_000  # pairs of a state and a depth
+MAX_NODES = 1_000_000  # pairs of a state and a depth
 
 
 class RATS(Agent):

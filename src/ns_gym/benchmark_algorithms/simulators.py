@@ -29,22 +29,29 @@ _TRANSPARENT = {
     FlatObservation,
 }
 # By name, so that none of them has to be imported. A subclass's own step has another name.
-_TABULAR_STEPS = {"FrozenLakeEnv.step", "CliffWalkingEnv.step", "SimpleGridEnv.step"}
+_TABULAR_STEPS = {
+    "FrozenLakeEnv.step",
+    "CliffWalkingEnv.step",
+    "TaxiEnv.step",
+    "SimpleGridEnv.step",
+}
 _DETERMINISTIC_STEPS = {"CartPoleEnv.step", "MountainCarEnv.step", "AcrobotEnv.step"}
 
 
 def simulator_for(env: Env, actions: range, simulations: int, streams: Streams) -> Simulator:
     core, horizon = _peel(env)
-    step_name = getattr(core.step, "__qualname__", None)
+    # These options of Taxi and Acrobot add randomness of their own.
+    is_usual = not any(getattr(core, name, 0) for name in ("fickle_passenger", "torque_noise_max"))
+    step_name = getattr(core.step, "__qualname__", None) if is_usual else None
     if step_name in _TABULAR_STEPS or _promises_table(core):
         if not hasattr(core, "s"):
             raise ResetNeeded("call reset() before planning")
         if step_name == "SimpleGridEnv.step" and core.max_steps is not None:
             horizon = min(horizon, core.max_steps - core.step_count)
         return TableSimulator(actions, horizon, streams, transition_table(core), core.s)
-    is_fixed = step_name in _DETERMINISTIC_STEPS and not getattr(core, "torque_noise_max", 0)
-    kind = DeterministicSimulator if is_fixed and simulations <= MAX_SNAPSHOTS else EnvSimulator
-    return kind(actions, horizon, streams, core)
+    if step_name in _DETERMINISTIC_STEPS and simulations <= MAX_SNAPSHOTS:
+        return DeterministicSimulator(actions, horizon, streams, core)
+    return EnvSimulator(actions, horizon, streams, core)
 
 
 def _peel(env: Any) -> tuple[Any, float]:

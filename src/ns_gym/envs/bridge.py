@@ -59,7 +59,7 @@ class Bridge(gym.Env[int, int]):
         if render_mode is not None:
             self.render_mode = _check.choice(render_mode, "render_mode", ("human", "ansi"))
         self._rows = MAPS[_check.choice(map_name, "map_name", MAPS)]
-        self.map = np.array([list(row) for row in self._rows])
+        self.map = np.asarray(self._rows, dtype="c")
         self.nrow, self.ncol = self.map.shape
         self.nS, self.nA = self.map.size, 4
         self.observation_space = gym.spaces.Discrete(self.nS)  # type: ignore[assignment]
@@ -116,8 +116,8 @@ class Bridge(gym.Env[int, int]):
     def render(self) -> Any:
         """The map's letters, with X for the agent."""
         letters = self.map.copy()
-        letters.flat[self.s] = "X"
-        text = "".join(f"{''.join(row)}\n" for row in letters)
+        letters.flat[self.s] = b"X"
+        text = "".join(f"{row.tobytes().decode()}\n" for row in letters)
         if self.render_mode == "ansi":
             return text
         print(text)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ns_gym._copying import clone, layers
 from ns_gym._random import Streams
-from ns_gym.base import NSWrapper
+from ns_gym.base import NSWrapper, StableBaselineWrapper
 from ns_gym.base.observation import bare_state
 from ns_gym.base.wrapper import Env
 from ns_gym.utils import neural_network_checker
@@ -40,6 +40,8 @@ def play(env: Env, agent: Any, seed: int, max_steps: int, device: Any = None) ->
     if callable(getattr(agent, "seed", None)):
         agent.seed(streams.next_key() >> 32)
     plans = "env" in inspect.signature(agent.act).parameters
+    if isinstance(agent, StableBaselineWrapper) and agent.obs_fn is None:
+        plans = False  # it takes an env only to pass it on
     sees_all = getattr(agent, "full_observation", False)
 
     for _ in range(max_steps):

@@ -14,7 +14,8 @@ from ns_gym.update_functions.single_param import ListedUpdate
 
 
 def _distributions(values: Iterable[Sequence[float]], name: str) -> Constant[tuple[float, ...]]:
-    checked = Constant(tuple(as_distribution(value, f"each entry of {name}")) for value in values)
+    entries = _check.listed(values, name)
+    checked = Constant(tuple(as_distribution(value, f"each entry of {name}")) for value in entries)
     if len({len(entry) for entry in checked}) > 1:
         raise ValueError(f"the entries of {name} differ in length")
     return checked

@@ -10,7 +10,8 @@ from ns_gym.base.functions import Scheduler, Seed, UpdateFn
 
 
 def _numbers(values: Iterable[float], name: str) -> Constant[float]:
-    return Constant(_check.number(value, f"each entry of {name}") for value in values)
+    entries = _check.listed(values, name)
+    return Constant(_check.number(value, f"each entry of {name}") for value in entries)
 
 
 class NoUpdate(UpdateFn):
@@ -83,10 +84,11 @@ class ExponentialDecay(UpdateFn):
 
     def __init__(self, scheduler: Scheduler, decay_rate: float) -> None:
         super().__init__(scheduler)
-        self.decay_rate = _check.number(decay_rate, "decay_rate", 0)
+        self.decay_rate = _check.number(decay_rate, "decay_rate")
 
     def _update(self, param: float, t: float) -> float:
-        return param * math.exp(-self.decay_rate * t)
+        exponent = -self.decay_rate * t
+        return param * (math.exp(exponent) if exponent < 709 else math.inf)  # or exp would raise
 
 
 class OscillatingUpdate(UpdateFn):

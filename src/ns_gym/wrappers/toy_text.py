@@ -173,7 +173,7 @@ class NSCliffWalkingWrapper(ToyTextWrapper):
             return state, rewards[letter], letter == "G"
 
         rows = ["F" * width] * (height - 1) + [f"S{'H' * (width - 2)}G"]
-        return lay_out(rows, UP_RIGHT_DOWN_LEFT, enter, stay={"G": 0.0})
+        return lay_out(rows, UP_RIGHT_DOWN_LEFT, enter, stay={})
 
 
 class NSBridgeWrapper(DriftWrapper):
