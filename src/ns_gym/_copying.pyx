@@ -57,7 +57,7 @@ cdef tuple COPY_HOOKS = (
 cdef frozenset NOTHING = frozenset()
 ENV_CONSTANTS = frozenset({"metadata", "_metadata", "_saved_kwargs", "_previous_data"})
 cdef str SAMPLER = "ns_gym.sampler"  # in a memo: the generator of all the copy's action spaces
-cdef object new_object = object.__new__
+cdef object new_object = object.__new__, new_tuple = tuple.__new__, Env = gym.Env
 
 
 cdef bint is_ours(cls, str name) except -1:
@@ -135,7 +135,10 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
     if kind == OLD_GENERATOR:
         return type(value)(streams.next_key() >> 32)
     if kind == TUPLE:
-        return tuple.__new__(type(value), [clone(item, streams, memo) for item in value])
+        for item in value:
+            if clone(item, streams, memo) is not item:  # the memo keeps the copy for the next line
+                return new_tuple(type(value), [clone(item, streams, memo) for item in value])
+        return value
     if kind == LIST:
         if value and all_graphics(value):
             return None  # sprites, which an env loads again when it finds none
@@ -190,8 +193,9 @@ cpdef object clone_env(env, Streams streams, dict memo, frozenset shared):
 
 cdef object clone_by_its_own_rules(value, Streams streams, dict memo):
     memo[STREAMS] = streams
-    if not isinstance(value, gym.Env):
-        return copy.deepcopy(value, memo)
+    if not isinstance(value, Env):
+        own_way = getattr(type(value), "__deepcopy__", None)
+        return copy.deepcopy(value, memo) if own_way is None else own_way(value, memo)
     if "is_sim_env" in value.__dict__:  # a drifting wrapper, which sees to all of this itself
         return value.__deepcopy__(memo)
     # Substitutes spare a __deepcopy__ the slow copies that would only be thrown away.

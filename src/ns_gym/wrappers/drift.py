@@ -24,15 +24,8 @@ Self = TypeVar("Self", bound="DriftWrapper")
 Updates = tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # new values, flags and deltas
 
 _NO_UPDATES: Updates = ({}, {}, {})
-_SHARED = ENV_CONSTANTS | {
-    "_base",
-    "tunables",
-    "_starting",
-    "_initial",
-    "_ordered",
-    "_streams",
-    "_pending",
-}
+_CONSTANT = ENV_CONSTANTS | {"tunables", "_starting", "_initial", "_ordered"}
+_NOT_COPIED = _CONSTANT | {"_base", "_streams", "_pending"}  # a copy gets its own of these
 
 
 class Undisclosed(Shared, UpdateFn):
@@ -228,7 +221,7 @@ class DriftWrapper(NSWrapper):
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
         streams = memo.get(STREAMS) or self._streams.fork(self.t)
-        twin = clone_env(self, streams, memo, _SHARED)
+        twin = clone_env(self, streams, memo, _NOT_COPIED)
         twin._streams, twin._pending = Streams(streams.next_key()), None
         twin._base, twin.is_sim_env = twin.env.unwrapped, True
         twin._open_door()
@@ -245,13 +238,11 @@ class DriftWrapper(NSWrapper):
         """
         if not self.has_reset:
             raise ResetNeeded("call reset() before get_planning_env()")
-        if self.in_sim_change:
-            twin = self.__deepcopy__({})
-        else:
-            hidden = dict.fromkeys(self.tunable_params, _UNDISCLOSED)
-            twin = self.__deepcopy__({id(self.tunable_params): hidden})
-            twin._saved_kwargs = {**self._saved_kwargs, "tunable_params": Recorded(hidden)}
-            twin._cached_spec = None
+        hidden = dict.fromkeys(self.tunable_params, _UNDISCLOSED)
+        twin = self.__deepcopy__({} if self.in_sim_change else {id(self.tunable_params): hidden})
+        # The spec would give away the functions as they were passed, with their seeds.
+        twin._saved_kwargs = {**self._saved_kwargs, "tunable_params": Recorded(hidden)}
+        twin._cached_spec = None
         if not self.delta_change_notification:
             twin._forget_drift()
         return twin
