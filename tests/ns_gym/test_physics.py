@@ -154,6 +154,9 @@ def test_inertia_follows_mass_and_only_gravitys_z_moves():
     inertia = pole.inertia.copy()
     env.step([0.0])
     assert pole.inertia == pytest.approx(2 * inertia)
+    assert env.unwrapped.model.body_subtreemass[0] == pytest.approx(
+        env.unwrapped.model.body_mass.sum()
+    )
     [(get_gravity, _)] = param_look_up("InvertedDoublePendulumEnv", "gravity")
     assert get_gravity(env.unwrapped).tolist() == [1e-5, 0, -19.62]
     assert env.current_params["gravity"].tolist() == [1e-5, 0, -19.62]
