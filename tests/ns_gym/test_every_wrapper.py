@@ -117,6 +117,7 @@ def test_a_pickle_carries_on_as_the_real_env(setup, roll):
     assert not loaded.is_sim_env
     assert loaded.unwrapped.get_planning_env().t == env.t
     assert same(roll(env, 20), roll(loaded, 20))
+    assert deepcopy(loaded).current_params == env.current_params
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])

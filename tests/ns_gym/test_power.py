@@ -25,7 +25,13 @@ EVERYTHING = {
     ],
     "reward": {"type": "battery_arbitrage"},
 }
-TASKS = {name: name for name in powerzoo.list_public_tasks()} | {"everything": EVERYTHING}
+TASKS = {name: name for name in powerzoo.list_public_tasks()} | {
+    "everything": EVERYTHING,
+    "AC transmission": {
+        "grid": {"type": "transmission", "physics": "ac"},
+        "resources": [BATTERY | {"bus_id": 2}],
+    },
+}
 
 
 def make(task="battery_arbitrage"):
@@ -78,6 +84,7 @@ def test_each_tunable_acts_until_the_reset_and_only_on_its_own_env(task, roll):
 
 def test_a_task_offers_only_what_it_has():
     assert len(wrap({}, EVERYTHING).tunables) == 9
+    assert list(wrap({}, "marl_opf").tunables) == ["load_scale", "line_rating_scale"]
     with pytest.raises(ValueError, match=r"'solar_scale'.*Known: load_scale, price_scale, slack"):
         wrap(set_to(solar_scale=2))
     with pytest.raises(ValueError, match="battery_efficiency"):

@@ -72,6 +72,15 @@ def _as_built(env: Any) -> Constant[Any]:
     return built
 
 
+class _Scratch:
+    """Data for ``mj_setConst`` to overwrite. It is slow to make, and no part of a copy."""
+
+    data: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+
 def _get_gravity(env: Any) -> Any:
     return env.model.opt.gravity.copy()
 
@@ -90,7 +99,9 @@ def _set_mass(body: str, env: Any, mass_kg: float) -> None:
     built_mass_kg, built_inertia, _ = _as_built(env)
     model.body_mass[index] = mass_kg
     model.body_inertia[index] = built_inertia[index] * (mass_kg / built_mass_kg[index])
-    mujoco.mj_setConst(model, mujoco.MjData(model))  # it overwrites the data that it is given
+    scratch = vars(env).setdefault("_scratch", _Scratch())
+    scratch.data = scratch.data or mujoco.MjData(model)
+    mujoco.mj_setConst(model, scratch.data)
 
 
 def _get_damping(joint: str, env: Any) -> float:

@@ -1,7 +1,7 @@
 """Drift for Gymnasium's MuJoCo envs. Importing this module does not import MuJoCo."""
 
 from collections.abc import Mapping
-from copy import copy
+from copy import copy, deepcopy
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ __all__ = ["ConstraintViolationWarning", "MujocoWrapper", "param_look_up"]
 
 Self = TypeVar("Self", bound="MujocoWrapper")
 
+_REBUILT = ("model", "mujoco_renderer")
 _MASS_KG = Range(1e-6, open_low=True)
 
 
@@ -38,10 +39,11 @@ def _tunable(name: str, accessors: Accessors) -> Tunable:
     return Tunable(*accessors, _MASS_KG if name.endswith("_mass") else NOT_NEGATIVE)
 
 
-def _without_windows(renderer: Any) -> Any:
-    twin = copy(renderer)
-    twin.viewer, twin._viewers = None, {}
-    return twin
+def _rebuilt_around(data: Any, base: Any) -> dict[str, Any]:
+    """The base env's native members for other data, which brings its own model. No window."""
+    renderer = copy(base.mujoco_renderer)
+    vars(renderer).update(model=data.model, data=data, viewer=None, _viewers={})
+    return {"model": renderer.model, "data": data, "mujoco_renderer": renderer}
 
 
 class MujocoWrapper(DriftWrapper):
@@ -64,14 +66,9 @@ class MujocoWrapper(DriftWrapper):
         return vector
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
-        # Copied on its own, the data would bring a second model, which keeps hidden parameters.
-        mujoco, base = import_module("mujoco"), self.unwrapped
-        model = copy(base.model)
-        data = mujoco.MjData(model)
-        mujoco.mj_copyData(data, model, base.data)
-        renderer = _without_windows(base.mujoco_renderer)
-        renderer.model, renderer.data = model, data
-        memo |= {id(base.model): model, id(base.data): data, id(base.mujoco_renderer): renderer}
+        base = self.unwrapped
+        for name, member in _rebuilt_around(deepcopy(base.data), base).items():
+            memo[id(getattr(base, name))] = member
         return super().__deepcopy__(memo)
 
     def _forget_drift(self) -> bool:
@@ -82,10 +79,10 @@ class MujocoWrapper(DriftWrapper):
 
     def __getstate__(self) -> dict[str, Any]:
         # The base env pickles only its constructor's arguments.
-        base = self.unwrapped
-        members = vars(base) | {"mujoco_renderer": _without_windows(base.mujoco_renderer)}
+        members = {name: v for name, v in vars(self.unwrapped).items() if name not in _REBUILT}
         return vars(self) | {"_base_members": members}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(state["_base"]).update(state.pop("_base_members"))
+        base, members = state["_base"], state.pop("_base_members")
+        vars(base).update(members, **_rebuilt_around(members["data"], base))
         super().__setstate__(state)

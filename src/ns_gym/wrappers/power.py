@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import gymnasium as gym
@@ -31,8 +32,17 @@ def _has_plant(kind: str, grid: Any) -> bool:
     return any(device.resource_type == kind for device in grid.sub_resources.values())
 
 
-def _has_prices(grid: Any) -> bool:
-    return "price" in grid.model.spans
+def _uses_prices(grid: Any) -> bool:
+    """Whether the data's prices are settled, shown, or open to a reward written in Python."""
+    from powerzoo.envs.hooks import has_own_reward
+
+    model = grid.model
+    shown = chain(*model.observations.values(), *(a.observed for a in model.agents.values()))
+    return "price" in model.spans and (
+        "price_day_mean" in model.spans
+        or any(field.source.startswith("price") for field in shown)
+        or has_own_reward(grid)
+    )
 
 
 def _has_ratings(grid: Any) -> bool:
@@ -46,7 +56,7 @@ GRID_SCALES: dict[str, tuple[Range, Callable[[Any], bool]]] = {
     "load_scale": (SCALE, _always),
     "solar_scale": (SCALE, partial(_has_plant, "solar")),
     "wind_scale": (SCALE, partial(_has_plant, "wind")),
-    "price_scale": (SCALE, _has_prices),
+    "price_scale": (SCALE, _uses_prices),
     "slack_voltage_pu": (Range(0.5, 1.5), _always),
     "line_resistance_scale": (SCALE, _always),
     "line_rating_scale": (Range(0, MAX_SCALE, open_low=True), _has_ratings),
@@ -111,7 +121,7 @@ class NSPowerWrapper(DriftWrapper):
         tunables = {
             name: Tunable.attribute(owner + name, allowed)
             for name, (allowed, applies) in GRID_SCALES.items()
-            if hasattr(grid, name) and applies(grid)
+            if name in grid.model.tunables and applies(grid)
         }
         cells = {
             k: cell for k, cell in grid.sub_resources.items() if hasattr(cell, "capacity_scale")
