@@ -29,6 +29,8 @@ cnp.import_array()
 cdef extern from "Python.h":
     int Py_EnterRecursiveCall(const char* where) except -1
     void Py_LeaveRecursiveCall()
+    dict PyObject_GenericGetDict(owner, void* context)
+    int PyObject_GenericSetDict(owner, members, void* context) except -1
 
 
 class Shared:
@@ -54,6 +56,7 @@ cdef tuple SHARED_TYPES = (
 cdef tuple COPY_HOOKS = (
     "__new__", "__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"
 )
+cdef tuple ACTION_SPACES = ("action_space", "_action_space")
 cdef frozenset NOTHING = frozenset()
 ENV_CONSTANTS = frozenset({"metadata", "_metadata", "_saved_kwargs", "_previous_data"})
 cdef str SAMPLER = "ns_gym.sampler"  # in a memo: the generator of all the copy's action spaces
@@ -176,9 +179,9 @@ cdef int clone_values(dict members, Streams streams, dict memo, frozenset shared
 
 cdef object clone_attributes(original, Streams streams, dict memo, frozenset shared):
     twin = memo[<size_t> <PyObject*> original] = new_object(type(original))
-    cdef dict members = original.__dict__.copy()
+    cdef dict members = PyObject_GenericGetDict(original, NULL).copy()
     clone_values(members, streams, memo, shared)
-    object.__setattr__(twin, "__dict__", members)
+    PyObject_GenericSetDict(twin, members, NULL)
     return twin
 
 
@@ -200,7 +203,7 @@ cdef object clone_by_its_own_rules(value, Streams streams, dict memo):
         return value.__deepcopy__(memo)
     # Substitutes spare a __deepcopy__ the slow copies that would only be thrown away.
     for layer in layers(value):
-        for name in ("action_space", "_action_space", "observation_space", "_observation_space"):
+        for name in (*ACTION_SPACES, "observation_space", "_observation_space"):
             if (space := layer.__dict__.get(name)) is not None:
                 memo[id(space)] = space
     generator = clone(layer._np_random, streams, memo) or streams.generator()
@@ -223,7 +226,7 @@ def layers(env):
 cdef int detach(env, Streams streams, dict memo) except -1:
     """Cut a copy's remaining ties to the original's seed, sampling of actions and screen."""
     cdef dict members = env.__dict__
-    for name in ("action_space", "_action_space"):
+    for name in ACTION_SPACES:
         if members.get(name) is not None:
             if SAMPLER not in memo:
                 memo[SAMPLER] = streams.generator()
@@ -241,12 +244,12 @@ cdef int detach(env, Streams streams, dict memo) except -1:
 
 cdef object with_generator(space, generator):
     twin = new_object(type(space))
-    cdef dict members = space.__dict__.copy()
+    cdef dict members = PyObject_GenericGetDict(space, NULL).copy()
     members["_np_random"] = generator
     parts = members.get("spaces")
     if isinstance(parts, dict):
         members["spaces"] = {name: with_generator(part, generator) for name, part in parts.items()}
     elif parts is not None:
         members["spaces"] = tuple([with_generator(part, generator) for part in parts])
-    twin.__dict__ = members
+    PyObject_GenericSetDict(twin, members, NULL)
     return twin

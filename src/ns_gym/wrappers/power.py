@@ -76,7 +76,7 @@ class Fleet:
 
     def get(self, env: Any) -> float:
         battery = _grid_of(env).sub_resources[self.leader]
-        return float(math.prod(getattr(battery, name) for name in self.built[self.leader]))
+        return float(math.prod([getattr(battery, name) for name in self.built[self.leader]]))
 
     def set(self, env: Any, value: float) -> None:
         batteries, leading = _grid_of(env).sub_resources, self.built[self.leader].values()
