@@ -6,12 +6,22 @@ from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import gymnasium as gym
+
 if TYPE_CHECKING:
     from powerzoo._validate import choice, flag, integer, number, positive
 
-__all__ = ["choice", "flag", "integer", "listed", "number", "positive"]
+__all__ = ["choice", "environment", "flag", "integer", "listed", "number", "positive"]
 
 MAX_ENTRIES = 1_000_000
+
+
+def environment(value: Any, name: str = "env") -> gym.Env[Any, Any]:
+    if not isinstance(value, gym.Env):
+        is_team = hasattr(value, "possible_agents")
+        hint = "; for a multi-agent task, use gym.make('PowerZoo/<task>-v0')" if is_team else ""
+        raise TypeError(f"{name} must be a Gymnasium env, got {reprlib.repr(value)}{hint}")
+    return value
 
 
 def listed(values: Any, name: str) -> list[Any]:

@@ -32,6 +32,8 @@ def type_mismatch_checker(observation: Any = None, reward: Any = None) -> tuple[
 
 def categorical_sample(probs: ArrayLike, rng: np.random.Generator | None = None) -> int:
     """An index drawn by its weight. Without ``rng`` it follows ``np.random.seed``."""
+    if not isinstance(rng, np.random.Generator | None):
+        raise TypeError(f"rng must be a NumPy Generator, got {type(rng).__name__}")
     return pick(probs, (np.random if rng is None else rng).random())
 
 

@@ -154,7 +154,7 @@ def test_a_users_function_is_seeded_rewound_and_forked_with_no_code_for_it():
     class Mixture(UpdateFn):
         def __init__(self, scheduler):
             super().__init__(scheduler)
-            self.parts, self.history = [updates.RandomWalk(ALWAYS)], []
+            self.parts, self.history, self.seed = [updates.RandomWalk(ALWAYS)], [], 5
 
         def _update(self, param, t):
             self.history.append(t)

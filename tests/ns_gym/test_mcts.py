@@ -208,7 +208,7 @@ def test_ctrl_c_stops_a_long_search(d, m):
         (gym.make("Pendulum-v1"), {}, ValueError, "Discrete"),
         (gym.make("CartPole-v1"), {}, ResetNeeded, "reset"),
         (FrozenLakeEnv(), {}, ResetNeeded, "reset"),
-        (None, {}, TypeError, "needs an env"),
+        (None, {}, TypeError, "env to plan on"),
         (None, {"m": 0}, ValueError, "m must"),
         (None, {"m": 10**12}, ValueError, "m must"),
         (None, {"d": -1}, ValueError, "d must"),

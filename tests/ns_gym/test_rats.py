@@ -87,5 +87,5 @@ def test_bad_arguments_are_refused():
         RATS(pole.action_space).act(env=pole)
     with pytest.raises(ValueError, match="actions"):
         RATS(pole.action_space).act(env=lake)
-    with pytest.raises(TypeError, match="needs an env"):
+    with pytest.raises(TypeError, match="env to plan on"):
         RATS(lake.action_space).act(0)

@@ -30,14 +30,14 @@ class Snapshot(Shared):
 
 
 cpdef rewind(owner, Streams streams):
-    """Go back to ``owner._initial``. Generators run on; those inside containers are replaced."""
+    """Go back to ``owner._rewind_point``. Generators run on; those inside containers are replaced."""
     cdef dict members = owner.__dict__
-    if "_initial" not in members:  # it was put into the wrapper after the constructor
+    if "_rewind_point" not in members:  # it was put into the wrapper after the constructor
         owner._mark_start()
-    snapshot = members["_initial"]
+    snapshot = members["_rewind_point"]
     cdef dict rewound = clone(snapshot.state, streams, {})
     for name in <tuple?> snapshot.kept:
         member = rewound[name] = members[name]
-        if member is not snapshot and hasattr(member, "_initial"):
+        if member is not snapshot and hasattr(member, "_rewind_point"):
             rewind(member, streams)
     owner.__dict__ = rewound

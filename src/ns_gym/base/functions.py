@@ -35,7 +35,7 @@ class Stateful(ABC):
 
     rng: Generator
     _unseeded = False
-    _initial: Snapshot
+    _rewind_point: Snapshot
 
     def seed(self, seed: Seed = None) -> None:
         """Rebuild ``rng`` from the seed, and all other generators here and below from children."""
@@ -45,7 +45,7 @@ class Stateful(ABC):
             if name != "rng":
                 child = SeedSequence(sequence.entropy, spawn_key=(*sequence.spawn_key, branch))
             if isinstance(member, Stateful):
-                member.seed(child)
+                type(member).seed(member, child)
             else:
                 setattr(self, name, np.random.default_rng(child))
         self._unseeded = False
@@ -58,13 +58,13 @@ class Stateful(ABC):
     def _random_members(self) -> list[str]:
         return [name for name, v in vars(self).items() if isinstance(v, Generator | Stateful)]
 
-    def _parts(self) -> list["Stateful"]:
+    def _stateful_members(self) -> list["Stateful"]:
         # isinstance is slow on an ABC.
         return [member for member in vars(self).values() if Stateful in type(member).__mro__]
 
     def _forget_draws(self) -> None:
         """Drop whatever has been drawn ahead of time, here and below."""
-        for part in self._parts():
+        for part in self._stateful_members():
             part._forget_draws()
 
     def _mark_start(self) -> None:
@@ -72,9 +72,9 @@ class Stateful(ABC):
         if self._unseeded:
             self._start_rng(None)  # or all copies of one function would draw the same numbers
         self._forget_draws()
-        for part in self._parts():
+        for part in self._stateful_members():
             part._mark_start()
-        self._initial = Snapshot(self, ("_initial", *self._random_members()))
+        self._rewind_point = Snapshot(self, ("_rewind_point", *self._random_members()))
 
     def __repr__(self) -> str:
         shown = []

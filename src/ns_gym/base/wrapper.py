@@ -68,8 +68,7 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         persistent_params: bool = False,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(env, gym.Env):
-            raise TypeError(f"env must be a Gymnasium env, got {reprlib.repr(env)}")
+        _check.environment(env)
         if any(isinstance(layer, NSWrapper) for layer in layers(env)):
             raise ValueError("env already drifts; give all its parameters to one wrapper")
         gym.Wrapper.__init__(self, env)
@@ -158,7 +157,8 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             if not self.persistent_params:
                 rewind(function, self._streams)
             if seed is not None:
-                function.seed(SeedSequence(seed, spawn_key=(index,)))
+                # Through the class, since a subclass may well keep a number under that name.
+                type(function).seed(function, SeedSequence(seed, spawn_key=(index,)))
         self.t = 0
         self.has_reset = True
         observation, _, info = notify(self, state, 0.0, info, None, None)

@@ -60,7 +60,7 @@ class MCTS(Agent):
         seed: int | None = None,
     ) -> None:
         if env is not None:
-            action_range(getattr(env, "action_space", None))
+            action_range(_check.environment(env).action_space)
         self.env, self.state = env, bare_state(state)
         self.d = _check.integer(d, "d", 0, MAX_ROLLOUT_STEPS)
         self.m = _check.integer(m, "m", 1, MAX_SIMULATIONS)
@@ -75,10 +75,9 @@ class MCTS(Agent):
 
     def search(self) -> tuple[int, list[float]]:
         """The best action, and each action's mean return. An untried one gets the lowest."""
-        if self.env is None:
-            raise TypeError("MCTS needs an env to plan on")
-        actions, streams = action_range(self.env.action_space), self._fork(self.env)
-        simulator = simulator_for(self.env, actions, self.m, streams)
+        env = _check.environment(self.env, "the env to plan on")
+        actions, streams = action_range(env.action_space), self._fork(env)
+        simulator = simulator_for(env, actions, self.m, streams)
         best, means = _uct.search(simulator, self.m, self.d, self.c, self.gamma, streams.next_key())
         lowest = min(mean for mean in means if mean is not None)
         return actions[best], [lowest if mean is None else mean for mean in means]

@@ -75,7 +75,7 @@ class PAMCTS(Agent):
 
     def search(self, state: Any, env: Env, normalize: bool = True) -> tuple[int, Values]:
         """The best action and the blend. ``normalize`` first scales both parts to [0, 1]."""
-        actions = action_range(getattr(env, "action_space", None))
+        actions = action_range(_check.environment(env).action_space)
         if len(actions) != self.action_space_size:
             raise ValueError(f"action_space_size is {self.action_space_size}, not {len(actions)}")
         scale = _min_max if _check.flag(normalize, "normalize") else np.asarray

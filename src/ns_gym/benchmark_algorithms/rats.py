@@ -47,11 +47,9 @@ class RATS(Agent):
 
     def act(self, observation: Any = None, env: Env | None = None, done: bool = False) -> int:
         """The action with the best worst case in the state that ``env`` is in."""
-        if env is None:
-            raise TypeError("RATS needs an env to plan on")
         if done:
             raise ValueError("the episode is done, so there is no action to choose")
-        values = self.action_values(env)
+        values = self.action_values(_check.environment(env, "the env to plan on"))
         return self._actions[values.index(max(values))]
 
     def action_values(self, env: Env) -> list[float]:

@@ -42,7 +42,7 @@ class Trial:
     def __call__(self, sample_id: int) -> Row:
         seed, started = self.first_seed + sample_id, time.perf_counter()
         device = self.config.get("device") if _holds_network(self.agent) else None
-        with self.make_env(self.config) as env:
+        with _check.environment(self.make_env(self.config), "what make_env returns") as env:
             steps = list(play(env, self.agent, seed, self.max_steps, device))
         seconds = time.perf_counter() - started
         total = sum(step.reward for step in steps)

@@ -27,7 +27,7 @@ class PAMCTS_Bound(Evaluator):
     """
 
     def evaluate(self, env_1: Env, env_2: Env, verbose: bool = True) -> float:
-        first, second = env_1.unwrapped, env_2.unwrapped
+        first, second = (_check.environment(env).unwrapped for env in (env_1, env_2))
         if type(first) is not type(second):
             raise ValueError(f"the envs differ in class: {first} and {second}")
         for role in ("observation_space", "action_space"):
@@ -86,6 +86,7 @@ class EnsembleMetric(Evaluator):
             seed: episode i is reset with ``seed + i``.
             max_steps: where an episode is cut off.
         """
+        _check.environment(env)
         first_seed = _check.integer(seed, "seed", 0)
         seeds = range(first_seed, first_seed + _check.integer(M, "M", 1))
         max_steps = _check.integer(max_steps, "max_steps", 1)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from gymnasium.error import ResetNeeded
 
+from ns_gym import _check
 from ns_gym._actions import checked_action
 from ns_gym._copying import ENV_CONSTANTS, STREAMS, Shared, clone_env
 from ns_gym._distributions import as_distribution
@@ -97,7 +98,7 @@ class DriftWrapper(NSWrapper):
     ) -> None:
         if not isinstance(tunables, Mapping | None):
             raise TypeError(f"tunables must be a dict by name, got {reprlib.repr(tunables)}")
-        self._base: Any = _unwrapped(env)
+        self._base: Any = _check.environment(env).unwrapped
         self.tunables = _checked({**self.declare_tunables(), **(tunables or {})})
         flags = change_notification, delta_change_notification, in_sim_change
         super().__init__(env, tunable_params, *flags, **kwargs)
@@ -258,12 +259,6 @@ class DriftWrapper(NSWrapper):
         vars(self).update(state)
         if getattr(vars(self._base).get("get_planning_env"), "link", None) is None:
             self._open_door()
-
-
-def _unwrapped(env: Any) -> Any:
-    if not hasattr(env, "unwrapped"):
-        raise TypeError(f"env must be a Gymnasium env, got {reprlib.repr(env)}")
-    return env.unwrapped
 
 
 def _checked(tunables: dict[str, Tunable]) -> dict[str, Tunable]:

@@ -7,8 +7,6 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-import gymnasium as gym
-
 from ns_gym.wrappers.drift import DriftWrapper
 from ns_gym.wrappers.tunable import Range, Tunable
 
@@ -112,7 +110,7 @@ class NSPowerWrapper(DriftWrapper):
         from powerzoo.envs.grid import GridEnv
 
         grid = _grid_of(self.unwrapped)
-        if not (isinstance(grid, GridEnv) and isinstance(self.unwrapped, gym.Env)):
+        if not isinstance(grid, GridEnv):
             raise TypeError(
                 f"NSPowerWrapper wraps gym.make('PowerZoo/<task>-v0'), "
                 f"not {type(self.unwrapped).__name__}"

@@ -63,6 +63,8 @@ class Tunable:
         cls, path: str, constraint: Callable[[Any], bool] | None = None, at_most: str | None = None
     ) -> "Tunable":
         """An attribute of the unwrapped env, such as ``"gravity"`` or ``"motor.power"``."""
+        if not isinstance(path, str):
+            raise TypeError(f"path must be an attribute's name, got {reprlib.repr(path)}")
         *owners, name = path.split(".")
         return cls(attrgetter(path), partial(_set_attribute, owners, name), constraint, at_most)
 
