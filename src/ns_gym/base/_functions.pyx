@@ -30,7 +30,7 @@ class Snapshot(Shared):
 
 
 cpdef rewind(owner, Streams streams):
-    """Go back to ``owner._rewind_point``. Generators run on; those inside containers are replaced."""
+    """Go back to the marked state. Generators run on; those inside containers are replaced."""
     cdef dict members = owner.__dict__
     if "_rewind_point" not in members:  # it was put into the wrapper after the constructor
         owner._mark_start()
