@@ -69,6 +69,11 @@ def test_network_cost_prices_losses_and_payments():
     assert reward == pytest.approx(-6 * (10 * info["p_loss_MW"] + 50 * 0.1))
 
 
+def test_renewable_penetration_counts_the_plants_energy_alone():
+    env = priced("renewable_penetration", [BATTERY, ALL_KINDS[3] | {"cf_array": [0.5]}])
+    assert env.step({"battery_0": [0.1], "wind_0": [0]})[1] == pytest.approx(0.3 * 0.5 * 0.5 * 6)
+
+
 def test_a_priced_reward_needs_prices():
     with pytest.raises(ValueError, match="no 'price' series"):
         PowerEnv({"grid": {"time_series": np.ones(48)}, "reward": "battery_arbitrage"})

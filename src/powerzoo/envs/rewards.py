@@ -44,6 +44,11 @@ def _voltage_deviation(model: Model, devices: Sequence[str]) -> list[Term]:
     return [Term(-model.step_hours, bus, bus, centre=1.0) for bus in model.columns("vm_pu")]
 
 
+def _renewable_energy(model: Model, devices: Sequence[str]) -> list[Term]:
+    plants = [name for name in devices if f"{name}/available_cf" in model.spans]
+    return [Term(model.step_hours, p, model["one"]) for p in _own(model, plants, "p_mw")]
+
+
 def _operating_costs(model: Model, devices: Sequence[str]) -> list[Term]:
     return [Term(-1, cost, model["one"]) for cost in _own(model, devices, "operating_cost")]
 
@@ -78,6 +83,7 @@ REWARDS = {
     "safety_only": NamedReward(_nothing),
     "network_loss": NamedReward(_lost_energy),
     "voltage_control": NamedReward(_voltage_deviation),
+    "renewable_penetration": NamedReward(_renewable_energy),
     "network_cost": NamedReward(_network_cost, partial(_stored_value, share=MARGINAL_LOSS)),
     "economic_dispatch": NamedReward(_system_cost),
     "unit_commitment": NamedReward(_system_cost),

@@ -43,7 +43,9 @@ class Simulator(CheapCopy):
 
     def seed(self, seed: int, envs: Indices | None = None) -> None:
         """Restart the random streams: env ``i`` gets the one numbered ``seed + i``."""
-        rows = np.arange(len(self.table)) if envs is None else envs
+        rows: Any = envs
+        if envs is None:  # a plain index is many times faster, and planners reseed every copy
+            rows = 0 if len(self.table) == 1 else np.arange(len(self.table))
         self.table[rows, self.model["seed"]] = (seed % _SEEDS + rows) % _SEEDS
         self.table[rows, self.model["draws"]] = 0
 
