@@ -8,7 +8,7 @@ from episodes import assert_same, play, random_actions
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test
 
-from powerzoo import BatteryEnv, DistGridEnv, SolarEnv, make_task_env, wrappers
+from powerzoo import BatteryEnv, DistGridEnv, SolarEnv, TransGridEnv, make_task_env, wrappers
 from powerzoo._gym_ids import PRESETS
 from powerzoo.tasks import ConstraintSpec
 
@@ -82,6 +82,19 @@ def test_a_perfect_forecast_is_the_demand_that_follows_within_the_episode(name):
     np.testing.assert_allclose(forecast_mw, demand_mw + demand_mw[-1:] * 2, rtol=1e-5)
     assert all(step[0] in env.observation_space for step in steps)
     assert len(env.get_observation_fields()) == env.observation_space.shape[-1]
+
+
+def test_a_forecast_on_a_transmission_grid_is_in_its_megawatts():
+    env = wrappers.ForecastWrapper(TransGridEnv(), horizon=1, normalize=False)
+    forecast_mw = env.reset(seed=0)[0][-1]
+    assert forecast_mw == pytest.approx(env.step(env.action_space.high)[4]["total_load_mw"])
+
+
+def test_a_flat_task_stays_as_it_is_and_a_team_is_told_what_to_ask_for():
+    wrapped = wrappers.GymnasiumWrapper(task())
+    assert_same(play(wrapped, CHARGE, seed=0), play(task(), CHARGE, seed=0))
+    with pytest.raises(TypeError, match="framework='gymnasium'"):
+        wrappers.SafeRLWrapper(make_task_env("marl_opf"))
 
 
 def test_a_noisy_forecast_has_its_noise_and_none_has_zeros():

@@ -15,6 +15,7 @@ from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.grid import GridEnv
 from powerzoo.envs.power_env import PowerEnv
+from powerzoo.envs.resource import ResourceEnv
 
 _OUTER_METHODS = ("step", "reset", "obs")
 
@@ -45,6 +46,15 @@ class FlatEnv(CheapCopy, gym.Wrapper[Any, Any, Any, Any], ABC):
     @abstractmethod
     def _join(self, observation: Any) -> Observation:
         """The array for what the wrapped env has returned."""
+
+    @property
+    def resources(self) -> dict[str, ResourceEnv]:
+        return self.grid.sub_resources
+
+    @property
+    def cost_threshold(self) -> float | None:
+        """The task's limit on an episode's sum of ``info["cost"]``."""
+        return getattr(self.unwrapped, "cost_threshold", None)
 
     @property
     def time_step(self) -> int:

@@ -50,7 +50,7 @@ class ForecastWrapper(
         if not isinstance(grid, GridEnv):
             raise TypeError(f"ForecastWrapper needs an env with a grid, got {env}")
         self.grid = grid
-        peak_mw = grid.max_load_ratio * abs(grid.case.bus[:, Bus.Pd].sum())
+        peak_mw = grid.max_load_ratio * grid.load_factor * abs(grid.case.bus[:, Bus.Pd].sum())
         peak = 1.0 if flag(normalize, "normalize") else peak_mw
         self._per_load_ratio = peak / grid.max_load_ratio
         self._bound = np.float32(_MOST_PEAKS * max(peak, 1e-6))

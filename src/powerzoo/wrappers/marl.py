@@ -10,12 +10,14 @@ from powerzoo.tasks.adapters import StackedAgents, TaskMultiAgentEnv
 from powerzoo.tasks.interfaces.pettingzoo import TaskPettingZooWrapper
 from powerzoo.tasks.team import Team
 
+_COMMON = ("local_bus_voltage", "total_load_norm", "time_of_day", "episode_progress")
+
 
 class MARLWrapper(TaskPettingZooWrapper):
     """A grid or a ``PowerEnv`` as a PettingZoo parallel env whose agents share its reward.
 
-    Each agent sees the fields of its own device, with zeros for those that only other kinds have,
-    and ``state()`` is the whole scenario.
+    Each agent sees the fields of its own device, with zeros for those that only other kinds have;
+    then its bus's voltage, the total load and the time. ``state()`` is the whole scenario.
 
     Args:
         agent_type: ``"generators"`` or ``"resources"``; by default the generators, if the grid
@@ -36,4 +38,5 @@ class MARLWrapper(TaskPettingZooWrapper):
             agent_type = "generators" if teams["generators"] else "resources"
         if not (agents := teams[choice(agent_type, "agent_type", teams)]):
             raise ValueError(f"this grid has no {agent_type} that take actions")
-        super().__init__(TaskMultiAgentEnv(StackedAgents(env, Team(agents))))
+        own = [name for agent in agents for name in grid.model.actors[agent].observed]
+        super().__init__(TaskMultiAgentEnv(StackedAgents(env, Team(agents, [*own, *_COMMON]))))

@@ -10,6 +10,7 @@ from powerzoo._types import Observation
 from powerzoo._validate import flag
 from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.envs.flatten import FlattenWrapper
+from powerzoo.tasks.adapters import StackedAgents
 
 
 class GymnasiumWrapper(FlattenWrapper):
@@ -25,7 +26,10 @@ class GymnasiumWrapper(FlattenWrapper):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
-        super().__init__(env)
+        if type(env) is FlattenWrapper:  # as a task's env is: there is nothing left to do
+            super().__init__(env.env, **env._saved_kwargs)
+        else:
+            super().__init__(env)
 
 
 class NormalizationWrapper(
@@ -60,6 +64,8 @@ class NormalizationWrapper(
 
 def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     """The env itself if it is flat; a grid or a ``PowerEnv`` is made flat."""
+    if isinstance(getattr(env, "stacked", None), StackedAgents):
+        raise TypeError("this wrapper takes arrays: build the task with framework='gymnasium'")
     if not isinstance(env, gym.Env):
         raise TypeError(f"expected a Gymnasium env, got {type(env).__name__}")
     if isinstance(env.action_space, spaces.Dict):

@@ -57,6 +57,7 @@ class GridEnv(BaseEnv):
     default_case: CaseLike
     solvers: tuple[str, ...]
     state_columns: tuple[str, ...]  # the network's arrays in state()
+    load_factor = 1.0  # the case's demand times this is the load at a ratio of 1
     network_costs: tuple[str, ...] = ("voltage_violation", "thermal_overload")
     load_signal = "load"  # the series of the data that the loads follow
 

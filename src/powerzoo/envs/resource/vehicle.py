@@ -110,6 +110,10 @@ class VehicleEnv(StorageResource):
         self.trip_energy_spread = number(trip_energy_spread, "trip_energy_spread", 0, 1)
         super().__init__(parent, bus_id, delta_t_minutes, normalize_actions)
 
+    @property
+    def E_max_kWh(self) -> float:
+        return 1000 * self.capacity_mwh
+
     @classmethod
     def _kernel(cls, devices: Sequence[Any], columns: list[int], step_hours: float) -> Stage:
         ratings, trips = [], list[Trip]()

@@ -74,7 +74,7 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
 
     @property
     def resources(self) -> dict[str, ResourceEnv]:
-        return self.grid.sub_resources
+        return self.stacked.resources
 
     @property
     def task(self) -> Any:
@@ -82,7 +82,7 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
 
     @property
     def cost_threshold(self) -> float | None:
-        return getattr(self.base_env, "cost_threshold", None)
+        return self.stacked.cost_threshold
 
     @property
     def time_step(self) -> int:
