@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from powerzoo.case import load_case
     from powerzoo.envs import (
         BatteryEnv,
+        BidBasedMarketEnv,
+        CostBasedMarketEnv,
         DistGridEnv,
         PowerEnv,
         SolarEnv,
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "BatteryEnv",
+    "BidBasedMarketEnv",
+    "CostBasedMarketEnv",
     "DistGridEnv",
     "GymnasiumWrapper",
     "MARLWrapper",

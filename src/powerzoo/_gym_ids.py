@@ -15,6 +15,9 @@ BUILTIN_TASKS = {
     "opf_118": "powerzoo.tasks.dispatch:OPF118Task",
     "opf_118_7d": "powerzoo.tasks.dispatch:OPF118WeekTask",
     "comparison_tso_centralized": "powerzoo.tasks.commitment:CentralizedTSOTask",
+    "gencos_bidding": "powerzoo.tasks.gencos:GenCosTask",
+    "joint_trans_dist": "powerzoo.tasks.joint:JointTask",
+    "joint_trans_dist_7d": "powerzoo.tasks.joint:JointWeekTask",
 }
 
 

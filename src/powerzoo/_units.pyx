@@ -4,7 +4,6 @@ from libc.math cimport copysign, fabs, sqrt
 
 from powerzoo._flow cimport copy
 from powerzoo._simd cimport In, Out, clip, dispatched
-from powerzoo._small cimport in_segment
 from powerzoo._stage cimport Stage, Tile
 
 import numpy as np
@@ -19,11 +18,6 @@ cdef struct Unit:
     Py_ssize_t bus
     double p_min_mw, p_max_mw, ramp_mw_per_hour, min_up_hours, min_down_hours
     double startup_cost, shutdown_cost, no_load_cost, fixed_cost  # the last two for an hour
-
-
-cdef struct Segment:
-    Py_ssize_t unit
-    double start_mw, end_mw, price, quadratic
 
 
 cdef struct Account:
@@ -262,7 +256,7 @@ cdef class Settle(UnitStage):
         cdef const double* committed
         cdef const Segment* segment
         cdef Account* account
-        cdef double x, running, no_load, capacity_mw, generated_mw, short_mw
+        cdef double running, no_load, capacity_mw, generated_mw, short_mw
         for lane in range(tile.size):
             row = tile.rows[lane]
             account = <Account*>(row + self.account)
@@ -275,8 +269,7 @@ cdef class Settle(UnitStage):
                 generated_mw += power[index]
             for index in range(self.segments.shape[0]):
                 segment = &self.segments[index]
-                x = in_segment(power[segment.unit], segment.start_mw, segment.end_mw)
-                running += committed[segment.unit] * x * (segment.price + segment.quadratic * x)
+                running += committed[segment.unit] * hourly_cost(segment, power[segment.unit])
 
             account.total_load_mw = self.shunt_mw + total(row + self.load_mw, self.n_bus)
             short_mw = account.total_load_mw - generated_mw

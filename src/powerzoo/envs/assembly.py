@@ -25,9 +25,10 @@ def assemble(grid: GridEnv) -> Model:
     for name in sorted(grid.sub_resources, key=natural_order):
         grid.sub_resources[name] = grid.sub_resources.pop(name)
     objective = grid._objective
-    settles = REWARDS[objective.reward].settles
+    reward = REWARDS[objective.reward]
+    settles = reward.settles
     model = Model(grid.delta_t_minutes)
-    model.n_days = len(grid.days)
+    model.n_days, model.n_steps = len(grid.days), grid.max_episode_steps
     declare_tunables(model, grid)
 
     # An episode that is settled is over; bootstrapping past it would count its value twice.
@@ -38,7 +39,7 @@ def assemble(grid: GridEnv) -> Model:
     grid._add_network(model)
     model.step_stages.append(calendar)
     outlook = [PROGRESS] if settles else []
-    if settles or objective.price_hours:
+    if reward.needs_prices or objective.price_hours:
         outlook += add_price_outlook(model, grid, objective.price_hours)
     outlook += add_load_outlook(model, grid, objective.load_forecast_steps)
     if model.hosted:
@@ -144,7 +145,7 @@ def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) 
 
 
 def _add_reward(model: Model, grid: GridEnv) -> None:
-    objective, devices = grid._objective, list(grid.sub_resources)
+    objective, devices = grid._objective, list(grid.sub_resources | model.actors)
     out = model.add("reward")
     model.add_stage(reward_stage(model, objective.reward, objective.reward_scale, devices, out))
     if hooks.has_own_reward(grid):

@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 
 from powerzoo._validate import choice, integer, number, positive, section, step_minutes
-from powerzoo.envs.grid import DistGridEnv, GridEnv, TransGridEnv
+from powerzoo.envs.grid import DistGridEnv, GridEnv, JointGridEnv, TransGridEnv
+from powerzoo.envs.grid.market import MarketGridEnv
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
 from powerzoo.envs.rewards import REWARDS
@@ -21,7 +22,12 @@ SECTIONS = (
     "constraints",
     "observation",
 )
-GRID_TYPES: dict[str, type[GridEnv]] = {"distribution": DistGridEnv, "transmission": TransGridEnv}
+GRID_TYPES: dict[str, type[GridEnv]] = {
+    "distribution": DistGridEnv,
+    "transmission": TransGridEnv,
+    "market": MarketGridEnv,
+    "joint": JointGridEnv,
+}
 RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {
     kind.resource_type: kind for kind in (BatteryEnv, VehicleEnv, SolarEnv, WindEnv, FlexLoad)
 }
@@ -66,7 +72,7 @@ def build_objective(config: Mapping[str, Any]) -> Objective:
     reward = section(None if callable(reward) else reward, "reward", ("type", "scale"))
     name = choice(reward.get("type", "zero"), "reward", REWARDS)
     keys = ("price_hours", "load_forecast_steps")
-    ahead = {"price_hours": 24 if REWARDS[name].settles else 0}
+    ahead = {"price_hours": 24 if REWARDS[name].needs_prices else 0}
     ahead |= section(config.get("observation"), "observation", keys)
     weights = config.get("constraints")
     if isinstance(weights, list | tuple):

@@ -43,9 +43,11 @@ class FlatEnv(CheapCopy, gym.Wrapper[Any, Any, Any, Any], ABC):
     def _bind(self) -> None:
         """Set ``is_direct``, ``interface`` and the spaces for the grid's present model."""
 
-    @abstractmethod
     def _join(self, observation: Any) -> Observation:
-        """The array for what the wrapped env has returned."""
+        """The array for what the wrapped env has returned; by default it is read off the state."""
+        joined = np.empty(self.interface.observation_shape, np.float32)
+        self.grid._place()[0].run(self.interface.look_program, None, joined)
+        return joined
 
     @property
     def resources(self) -> dict[str, ResourceEnv]:

@@ -14,23 +14,10 @@ from powerzoo._types import Info
 from powerzoo._validate import choice, section
 from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_objective
-from powerzoo.envs.engine.attributes import Fixed
+from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.objective import RewardFunction
 from powerzoo.envs.resource import ResourceEnv
-
-
-class _OfGrid:
-    """An attribute that a scenario shares with its grid."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, env: PowerEnv | None, owner: type) -> Any:
-        return self if env is None else getattr(env.grid, self._name)
-
-    def __set__(self, env: PowerEnv, value: Any) -> None:
-        setattr(env.grid, self._name, value)
 
 
 class PowerEnv(BaseEnv):
@@ -57,8 +44,8 @@ class PowerEnv(BaseEnv):
 
     delta_t_minutes: Any = Fixed()
     reward_fn = Fixed[RewardFunction | None]()
-    _np_random: Any = _OfGrid()
-    _np_random_seed: Any = _OfGrid()
+    _np_random: Any = OfGrid()
+    _np_random_seed: Any = OfGrid()
     task: Any = None  # the task that built this env, if one did
 
     def __init__(self, config: Mapping[str, Any], reward_fn: RewardFunction | None = None) -> None:

@@ -9,6 +9,8 @@ from powerzoo.envs.engine.model import Model
 
 # Where only losses are paid for, a stored MWh is worth the losses that delivering it would cause.
 MARGINAL_LOSS = 0.05
+# In the joint reward the units' money counts in hundreds, or it would drown the resources'.
+JOINT_UNIT = 100
 
 
 class Term(NamedTuple):
@@ -30,10 +32,15 @@ def _nothing(model: Model, devices: Sequence[str]) -> list[Term]:
 class NamedReward(NamedTuple):
     each_step: Terms
     settlement: Terms = _nothing
+    at_day_ahead_price: bool = True  # of the settlement
 
     @property
     def settles(self) -> bool:
         return self.settlement is not _nothing
+
+    @property
+    def needs_prices(self) -> bool:
+        return self.settles and self.at_day_ahead_price
 
 
 def _lost_energy(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -74,6 +81,43 @@ def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> l
     return [Term(share, model["price_day_mean"], gain) for gain in gains]
 
 
+def _nodal_sales(model: Model, devices: Sequence[str]) -> list[Term]:
+    if "lmp" not in model.spans:
+        raise ValueError("this reward needs nodal prices: use a market, or solver_mode='opf'")
+    pairs = zip(_own(model, devices, "lmp"), _own(model, devices, "p_mw"), strict=True)
+    return [Term(model.step_hours, *pair) for pair in pairs] + _operating_costs(model, devices)
+
+
+def _nodal_stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
+    """At the episode's mean price at each device's bus."""
+    stores = [name for name in devices if f"{name}/stored_gain_mwh" in model.spans]
+    return [
+        Term(1 / model.n_steps, model[f"{name}/lmp_sum"], model[f"{name}/stored_gain_mwh"])
+        for name in stores
+    ]
+
+
+def _market_profit(model: Model, devices: Sequence[str]) -> list[Term]:
+    if "unit_profit" not in model.spans:
+        raise ValueError("this reward is the generators' profit: it needs a market")
+    return [Term(1, profit, model["one"]) for profit in _own(model, devices, "profit")]
+
+
+def _joint_money(model: Model, devices: Sequence[str]) -> list[Term]:
+    """Units pay for the system, a failed feeder's demand included; resources trade."""
+    if "lost_load_price" not in model.spans:
+        raise ValueError("this reward needs a joint grid")
+    terms = _sales(model, devices)
+    if any(model.actors[name].kind == "unit" for name in devices if name in model.actors):
+        price = model.initial_row[model["lost_load_price"]] * model.step_hours / JOINT_UNIT
+        terms += [
+            Term(-1 / JOINT_UNIT, model["total_cost"], model["one"]),
+            Term(-price, model["p_loss_mw"], model["is_diverged"]),
+            Term(-price, model["p_loss_mw"], model["voltage_collapse"]),
+        ]
+    return terms
+
+
 def _own(model: Model, devices: Sequence[str], name: str) -> list[int]:
     return [model[f"{device}/{name}"] for device in devices if f"{device}/{name}" in model.spans]
 
@@ -89,12 +133,15 @@ REWARDS = {
     "unit_commitment": NamedReward(_system_cost),
     "battery_arbitrage": NamedReward(_sales, _stored_value),
     "ev_arbitrage": NamedReward(_sales, _stored_value),
+    "battery_lmp_arbitrage": NamedReward(_nodal_sales, _nodal_stored_value, False),
+    "market_profit": NamedReward(_market_profit),
+    "joint": NamedReward(_joint_money, _stored_value),
 }
 
 
 def reward_stage(model: Model, name: str, scale: float, devices: Sequence[str], out: int) -> Reward:
     each_step, settlement = (
         [term._replace(weight=scale * term.weight) for term in terms(model, devices)]
-        for terms in REWARDS[name]
+        for terms in REWARDS[name][:2]
     )
     return Reward(each_step, settlement, converged=model["converged"], out=out)

@@ -113,7 +113,10 @@ class Dispatcher:
         ratings = case.branch[self._line_rows, Branch.rateA]
         self._ratings_mw = np.where(ratings > 0, ratings, np.inf)
         self._angle_limits_mw = _angle_limits_mw(case)
-        self._line_limits_mw = self._line_limits(1.0)
+        # One array serves both programs, so that each knows the usual limits when it sees them.
+        self._line_limits_mw: Floats = (
+            self._line_limits(1.0) if imbalance_price is None else self._firm._line_limits_mw
+        )
         self._at_rest_mw = self._flows(np.zeros(case.n_bus))[self._line_rows]
         self._balance = self._balance_rows(case)
         limited = np.flatnonzero(np.isfinite(self._line_limits_mw).any(axis=0))

@@ -3,6 +3,7 @@
 from powerzoo.tasks.base import SingleAgentTask, Task
 from powerzoo.tasks.constraints import ConstraintSpec
 from powerzoo.tasks.dso_task import make_dso_env
+from powerzoo.tasks.gencos import make_gencos_env
 from powerzoo.tasks.make import make_task, make_task_env, make_task_vec
 from powerzoo.tasks.multi_agent import MultiAgentTask
 from powerzoo.tasks.observation import OBSERVATION_MODES, make_observation_config
@@ -28,6 +29,7 @@ __all__ = [
     "list_public_tasks",
     "list_tasks",
     "make_dso_env",
+    "make_gencos_env",
     "make_observation_config",
     "make_task",
     "make_task_env",

@@ -1,7 +1,7 @@
 """Several batteries trade on one feeder."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from powerzoo._validate import choice
 from powerzoo.tasks.constraints import ConstraintSpec
@@ -25,15 +25,20 @@ class DERArbitrageTask(MultiAgentTask):
 
     name = "marl_der_arbitrage"
     description = "Batteries each trade on day-ahead prices within one feeder's voltage band"
-    card = {  # noqa: RUF012
+    card: ClassVar[dict[str, str]] = {
         "benchmark_family": "intertemporal_der_control",
         "reward_contract": "each battery's EUR for delivered energy, with stored energy settled",
         "cost_contract": "pu outside the voltage band, summed over buses and steps",
         "action_contract": "share of the battery's rating in [-1, 1]; positive discharges",
     }
-    supported_modes = ("local_plus_forecast", "local", "local_plus_voltage", "global")
-    global_features = FEEDER_FEATURES
-    local_features = (
+    supported_modes: ClassVar[tuple[str, ...]] = (
+        "local_plus_forecast",
+        "local",
+        "local_plus_voltage",
+        "global",
+    )
+    global_features: ClassVar[tuple[str, ...]] = FEEDER_FEATURES
+    local_features: ClassVar[tuple[str, ...]] = (
         "soc",
         "p_mw_norm",
         *MARKET_FEATURES,
@@ -42,7 +47,7 @@ class DERArbitrageTask(MultiAgentTask):
         "episode_progress",
         "target_soc",
     )
-    forecast_features = ("load_forecast", "price_forecast")
+    forecast_features: ClassVar[tuple[str, ...]] = ("load_forecast", "price_forecast")
 
     def __init__(
         self,

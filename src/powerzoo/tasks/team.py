@@ -73,7 +73,7 @@ class Team(Shared):
 
     def _add_rewards(self, model: Model, grid: GridEnv) -> list[int]:
         if self.shared_reward:
-            model.spans["team_reward"] = model.spans["reward"]
+            model.alias("team_reward", model["reward"])
             return [model["reward"]] * len(self.agents)
         if hooks.has_own_reward(grid):
             raise ValueError("a reward function pays the whole team: use reward_type='shared'")

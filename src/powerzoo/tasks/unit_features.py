@@ -13,7 +13,8 @@ from powerzoo.tasks.features import FEATURES, Feature, Lens, constant
 
 def _line_flows(lens: Lens, agent: str) -> list[Field]:
     def fields() -> list[Field]:
-        rows = line_labels(lens.grid.case)
+        grid: Any = lens.grid
+        rows = line_labels(grid.system.case)
         return [Field(f"line_flow_util_{row}", "line_loading", position=row) for row in rows]
 
     return lens.once("line flows", fields)
@@ -76,7 +77,7 @@ def _unit_constants(grid: Any) -> dict[str, dict[str, float]]:
 
 def _unit_constant(name: str, lens: Lens, agent: str) -> list[Field]:
     constants = lens.once("unit constants", partial(_unit_constants, lens.grid))
-    return [constant(name, constants[agent][name])]
+    return [constant(name, constants[agent][name] if agent in constants else 0)]
 
 
 UNIT_CONSTANTS = ("unit_idx_norm", "p_min_norm", "p_max_norm", "mc_b_norm", "mc_c_norm")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from powerzoo._types import Floats
-from powerzoo.benchmarks.rules import dispatch, storage, support
+from powerzoo.benchmarks.rules import dispatch, joint, market, storage, support
 from powerzoo.benchmarks.scene import Scene
 from powerzoo.tasks import Task, get_task_class
 
@@ -21,6 +21,8 @@ CONTROLLERS: dict[str, tuple[Controller, Controller]] = {
         ("marl_opf", "marl_uc", "opf_118", "opf_118_7d", "comparison_tso_centralized"),
         (dispatch.merit_order, dispatch.secure_dispatch),
     ),
+    "gencos_bidding": (market.bid_the_most, market.bid_truthfully),
+    "joint_trans_dist": (joint.each_for_itself, joint.within_limits),
 }
 
 

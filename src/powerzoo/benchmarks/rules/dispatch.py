@@ -82,7 +82,8 @@ def _dispatch(
 
 def _load_growth(scene: Scene, hours: float) -> Floats:
     """The forecast load of the coming step and the hours after it, over the last step's."""
-    forecast = scene.grid._loads.forecast[:, -1]
+    grid: Any = scene.grid
+    forecast = grid._system_loads.forecast[:, -1]
     now = scene.read("series_row").astype(int)
     final = now + scene.read("steps_left").astype(int) - 1
     last = forecast[now - (scene.read("episode_step") > 0)]
@@ -148,7 +149,7 @@ def _units_for(
 
 
 def _ask(scene: Scene, actions: Floats, request: str, values: Floats) -> None:
-    places = [k for k, field in enumerate(scene.interface.commanded) if field.source == request]
+    places = [k for k, f in enumerate(scene.interface.commanded) if f.source.endswith(request)]
     scene.ask_at(actions, places, values)
 
 

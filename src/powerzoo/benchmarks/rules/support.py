@@ -37,7 +37,7 @@ def first_within_limits(scene: Scene, candidates: Floats) -> Floats:
     harm = (
         np.maximum(grid.v_min + MARGIN_PU - scene.read("v_min_pu", after), 0)
         + np.maximum(scene.read("v_max_pu", after) - max(grid.v_max - MARGIN_PU, grid.v_slack), 0)
-        + scene.read("cost_thermal_overload", after)
+        + scene.read("feeder_overload_mw", after)
         + scene.read("cost_pf_failure", after)
     )
     chosen: Floats = candidates[harm[..., 0].argmin(axis=0), np.arange(candidates.shape[1])]

@@ -75,6 +75,16 @@ class Tunable(Reading[T]):
             write(view, self.name, checked)
 
 
+class OfGrid(_Attribute[Any]):
+    """An attribute that an env shares with its grid."""
+
+    def __get__(self, env: Any, owner: type) -> Any:
+        return self if env is None else getattr(env.grid, self.name)
+
+    def __set__(self, env: Any, value: Any) -> None:
+        setattr(env.grid, self.name, value)
+
+
 def write(view: View, name: str, value: float) -> None:
     simulator, env, prefix = view._place()
     simulator.table[env, simulator.model[prefix + name]] = value

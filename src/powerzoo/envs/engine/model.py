@@ -91,7 +91,7 @@ class Model(Shared):
         self.solo_pipelines: dict[tuple[str, str], Pipeline] = {}  # by device and phase
         self.actors: dict[str, Actor] = {}
         self.agents: dict[str, Agent] = {}  # the actors of a multi-agent env
-        self.n_days = 1
+        self.n_days = self.n_steps = 1
         self.info = InfoLayout()
         self.add_record(CLOCK_FIELDS, requested_day=-1, one=1)
 
@@ -107,6 +107,10 @@ class Model(Shared):
         self.spans[name] = slice(column, column + width)
         self.initial_row += [initial] * width
         return column
+
+    def alias(self, name: str, column: int) -> None:
+        """Let a name stand for one column that exists."""
+        self.spans[name] = slice(column, column + 1)
 
     def add_record(self, names: Iterable[str], prefix: str = "", /, **initial: float) -> int:
         """Make room for a kernel's struct."""

@@ -65,6 +65,7 @@ class GridEnv(BaseEnv):
     data = Fixed[Profiles]()
     split = Fixed[str | None]()
     max_episode_steps = Fixed[int]()
+    randomize_start_time = Fixed[bool]()
     max_load_ratio = Fixed[float]()
     delta_t_minutes: Any = Fixed()
     time_step: Any = Reading(int, "episode_step")
@@ -117,12 +118,13 @@ class GridEnv(BaseEnv):
             if (max_episode_steps is None)
             else integer(max_episode_steps, "max_episode_steps", 1)
         )
+        self.randomize_start_time = flag(randomize_start_time, "randomize_start_time")
         self._timeline = Timeline(
             self.data,
             self.data.blocks(split, start_date, end_date, split_dates),
             self.delta_t_minutes,
             self.max_episode_steps,
-            flag(randomize_start_time, "randomize_start_time"),
+            self.randomize_start_time,
         )
         self._loads = Loads(
             self.case,

@@ -49,7 +49,7 @@ class DistGridEnv(GridEnv):
 
     default_case = "Case33bw"
     solvers = ("auto", "sweep")
-    state_columns = ("vm_pu", "p_from_mw", "q_from_mvar", "bus_p_mw", "bus_q_mvar")
+    state_columns: tuple[str, ...] = ("vm_pu", "p_from_mw", "q_from_mvar", "bus_p_mw", "bus_q_mvar")
 
     v_min = Fixed[float]()
     v_max = Fixed[float]()
@@ -122,6 +122,7 @@ class DistGridEnv(GridEnv):
         overridden = overrides(self, DistGridEnv, ["cal_pf"])
         add_power_flow(model, feeder_of(self.case), self.tol, self.max_iter, overridden=overridden)
         add_limits(model, self.case, (self.v_min, self.v_max))
+        model.alias("feeder_overload_mw", model["cost_thermal_overload"])
         if overrides(self, GridEnv, ["safety_check"]):
             model.step_stages.append(hooks.check_with_override)
         model.observations["grid"] = self._network_fields()

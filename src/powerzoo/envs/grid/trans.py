@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from powerzoo._arrays import as_action
 from powerzoo._validate import choice, flag, number, positive, refuse
 from powerzoo.case import CaseLike
 from powerzoo.case.columns import Bus
 from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
-from powerzoo.envs.engine.model import Model, box_of, maps_of
+from powerzoo.envs.engine.model import Model
 from powerzoo.envs.grid.base import GridEnv, check_scale
 from powerzoo.envs.grid.network_stages import add_demand
 from powerzoo.envs.grid.trans_system import TOL, Transmission
 from powerzoo.envs.grid.units import Units
+from powerzoo.envs.grid.with_units import GridWithUnits
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import ResourceEnv
 from powerzoo.powerflow import CostCurves, PowerFlow
 from powerzoo.powerflow.mesh import is_live
 from powerzoo.powerflow.solver import solve_network
@@ -36,7 +34,6 @@ DIFFICULTIES = {
 }
 LOST_LOAD_PRICE = 1000.0
 
-_ALL_UNITS = ("unit_power_mw", "commitment")
 _NO_AC_OPF = "there is no AC optimal power flow; physics='ac' needs solver_mode='pf'"
 
 
@@ -64,7 +61,7 @@ class _AcTunable(Tunable[float]):
         super().__set__(grid, value)
 
 
-class TransGridEnv(GridEnv):
+class TransGridEnv(GridWithUnits):
     """A meshed grid whose units must meet the load at every step (see docs/tasks/transmission.md).
 
     Action: a dict. ``unit_power_mw`` has an entry for each unit, and ``commitment`` switches them
@@ -112,8 +109,6 @@ class TransGridEnv(GridEnv):
     physics = Fixed[str]()
     solver_mode = Fixed[str]()
     action_mode = Fixed[str]()
-    control_der = Fixed[bool]()
-    system = Fixed[Transmission]()
     slack_voltage_pu = _AcTunable(partial(number, low=0.5, high=1.5), float)
     line_resistance_scale = _AcTunable(check_scale, float)
 
@@ -157,7 +152,7 @@ class TransGridEnv(GridEnv):
         fleet = Units(self.case, costs, units)
         if lost_load_price is None:
             lost_load_price = max(LOST_LOAD_PRICE, 2 * fleet.marginal_costs()[1].max())
-        self.system = Transmission(
+        self.system = self._make_system(
             self.case,
             fleet,
             band_pu=_band_pu(self.physics, ac_config, v_min, v_max, v_slack),
@@ -179,17 +174,8 @@ class TransGridEnv(GridEnv):
         weight = number(reward_scale, "reward_scale", 0)
         self._objective = Objective("economic_dispatch", reward_scale=weight)
 
-    @cached_property
-    def action_space(self) -> Any:  # type: ignore[override]
-        groups = _ALL_UNITS[: 1 + self.system.commits]
-        own = [(name, box_of(self.model.actions[name])) for name in groups]
-        devices = super().action_space.items() if self.control_der else ()
-        return spaces.Dict([*devices, *own])
-
-    def register_resource(self, resource: ResourceEnv, bus_id: int, name: str | None = None) -> str:
-        if isinstance(name, str) and name in (*_ALL_UNITS, *self.system.units.names):
-            raise ValueError(f"{name!r} is the name of the units' own action")
-        return super().register_resource(resource, bus_id, name)
+    def _make_system(self, *arguments: Any, **settings: Any) -> Transmission:
+        return Transmission(*arguments, **settings)
 
     def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
         """The power flow for a demand net of all generation, by default the present one."""
@@ -217,44 +203,17 @@ class TransGridEnv(GridEnv):
         if self.physics == "dc":
             del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]
         if not self.control_der:
-            model.actors = {name: model.actors[name] for name in self.system.units.names}
+            model.actors = {k: a for k, a in model.actors.items() if k not in self.sub_resources}
+        for name, device in self.sub_resources.items() if self.system.optimises else ():
+            row = int(self.case.bus_rows(device.bus_id)[0])
+            model.alias(f"{name}/lmp", model["lmp"] + row)
+            model.alias(f"{name}/lmp_sum", model["lmp_sum"] + row)
 
     @property
     def largest_bus_load_mw(self) -> float:
         return (
             self.max_load_ratio * self.load_factor * float(np.abs(self.case.bus[:, Bus.Pd]).max())
         )
-
-    def _checked_actions(
-        self, model: Model, action: Mapping[str, Any]
-    ) -> tuple[list[tuple[int, float]], dict[str, Any]]:
-        if not isinstance(action, Mapping):
-            return super()._checked_actions(model, action)
-        own = [name for name in model.actions if name not in self.sub_resources]
-        known = dict.fromkeys([*own, *(self.sub_resources if self.control_der else ())])
-        action = {
-            key if key in known else choice(key, "action", known): action[key] for key in action
-        }
-        given: dict[int, float] = {}
-        for name in own:
-            if (value := action.pop(name, None)) is None:
-                continue
-            fields = model.actions[name]
-            if name == "commitment" and np.asarray(value).dtype == bool:
-                value = np.asarray(value, float)
-            values = as_action(value, (len(fields),), f"action of {name}")
-            scale, offset, low, high = np.array(maps_of(fields))
-            columns = list(map(model.column_of, fields))
-            if not given.keys().isdisjoint(columns):
-                raise ValueError(f"{name} has two actions: its own, and one among all the units'")
-            given |= zip(
-                columns, (offset + scale * np.clip(values, low, high)).tolist(), strict=True
-            )
-        requests, hosted = super()._checked_actions(model, action)
-        idle = dict.fromkeys(
-            [*model.columns("unit_request"), *model.columns("unit_off_request")], 0.0
-        )
-        return [*requests, *(idle | given).items()], hosted
 
 
 def _solver_mode(given: str | None, physics: str, action_mode: str) -> str:

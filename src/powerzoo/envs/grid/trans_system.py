@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
 
 import numpy as np
 
@@ -17,17 +16,17 @@ from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.grid.network_stages import add_limits, add_power_flow, line_labels
+from powerzoo.envs.grid.optimal_dispatch import OptimalDispatch
 from powerzoo.envs.grid.units import Units
-from powerzoo.powerflow import Dispatcher
+from powerzoo.powerflow import CostCurves, Dispatcher
 from powerzoo.powerflow.mesh import dc_network, newton_network, undispatched
 from powerzoo.powerflow.network import Network
-
-if TYPE_CHECKING:
-    from powerzoo.envs.grid.base import GridEnv
 
 TOL = 1e-8
 # The optimal dispatch sheds load sooner than overload a line, and overloads only if it must.
 OVERLOAD_PRICE_FACTOR = 1000
+
+_ALL_UNITS = ("unit_power_mw", "commitment")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +50,25 @@ class Transmission(Shared):
     def network(self) -> Network:
         return (newton_network if self.band_pu else dc_network)(undispatched(self.case))
 
+    @property
+    def offered_costs(self) -> CostCurves:
+        """What the optimal dispatch minimises."""
+        return self.units.costs
+
+    @property
+    def action_keys(self) -> Sequence[str]:
+        """The units' part of the grid's action space."""
+        return _ALL_UNITS[: 1 + self.commits]
+
+    @cached_property
+    def reserved_names(self) -> frozenset[str]:
+        return frozenset([*_ALL_UNITS, *self.action_keys, *self.units.names])
+
     @cached_property
     def dispatcher(self) -> Dispatcher:
         return Dispatcher(
             self.case,
-            self.units.costs,
+            self.offered_costs,
             overload_price=OVERLOAD_PRICE_FACTOR * self.lost_load_price,
             imbalance_price=self.lost_load_price,
         )
@@ -85,11 +98,8 @@ class Transmission(Shared):
 
         model.add_stage(Commit(*common, scored=self.scored))
         if self.optimises:
-            served_mw = model.add(f"{prefix}bus_served_mw", case.n_bus)
-            model.add(f"{prefix}lmp", case.n_bus)
-            model.add(f"{prefix}opf_cost")
-            model.add(f"{prefix}opf_converged")
-            model.add_stage(partial(_dispatch_optimally, self, prefix))
+            OptimalDispatch(self.dispatcher, model, prefix)
+            served_mw = model[f"{prefix}bus_served_mw"]
         model.add_stage(
             Share(
                 *common,
@@ -220,27 +230,3 @@ class Transmission(Shared):
             for same_kind in zip(*by_unit, strict=True)
             for field in same_kind
         ]
-
-
-def _dispatch_optimally(
-    system: Transmission, prefix: str, grid: GridEnv, given: Mapping[str, Any]
-) -> None:
-    """Pin each unit's range to its optimal output. If the solver fails, they share the load."""
-    simulator, env, _ = grid._place()
-    model, row = simulator.model, simulator.table[env]
-    load_mw, served_mw, low_mw, high_mw, lmp = (
-        row[model.spans[prefix + name]]
-        for name in ("bus_load_mw", "bus_served_mw", "unit_low_mw", "unit_high_mw", "lmp")
-    )
-    served_mw[:], lmp[:] = load_mw, 0
-    row[model[f"{prefix}opf_cost"]] = row[model[f"{prefix}opf_converged"]] = 0
-    if (low_mw == high_mw).all():
-        return  # the action has left nothing to choose, and no price is defined
-    scale = row.item(model["line_rating_scale"])
-    best = system.dispatcher.solve(load_mw, p_min_mw=low_mw, p_max_mw=high_mw, rating_scale=scale)
-    if best.converged:
-        low_mw[:] = high_mw[:] = np.minimum(np.maximum(best.p_gen_mw, low_mw), high_mw)
-        served_mw -= best.unserved_mw
-        lmp[:] = best.lmp
-        row[model[f"{prefix}opf_cost"]] = best.cost * model.step_hours
-        row[model[f"{prefix}opf_converged"]] = True

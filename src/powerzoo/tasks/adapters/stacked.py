@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from powerzoo._types import Floats, Info, Observation
@@ -46,11 +45,6 @@ class StackedAgents(FlatEnv):
         self.interface = Interface(model, observed, list(model.agents), stacked=True)
         self.observation_space = self.interface.observation_space()
         self.action_space = self.interface.action_space()
-
-    def _join(self, observation: Any) -> Observation:
-        stacked = np.empty(self.interface.observation_shape, np.float32)
-        self.grid._place()[0].run(self.interface.look_program, None, stacked)
-        return stacked
 
     def _step_through(self, action: Floats) -> tuple[Observation, float, bool, bool, Info]:
         observation, reward, terminated, truncated, info = super()._step_through(action)
