@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from powerzoo._types import Floats
 
 _ROW_WISE, _MINIMISE, _TRIANGULAR = 2, 1, 1
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "output_flag": False,
     "presolve": "off",
     "threads": 1,
@@ -94,7 +94,7 @@ def _refine(program: Program, quadratic: Floats) -> Solution:
 
 
 def _run(program: Program) -> Solution:
-    highs = getattr(_kept, "highs", None) or _new_solver()
+    highs = _kept.highs = getattr(_kept, "highs", None) or new_solver()
     price, quadratic, low, high, matrix, row_low, row_high = program
     n_rows, n_columns = matrix.shape
     starts, columns, continuous = _dense_pattern(n_rows, n_columns)
@@ -112,26 +112,32 @@ def _run(program: Program) -> Solution:
         )
     if int(loaded) < 0:
         raise RuntimeError("HiGHS refused the program")
-    if int(highs.run()) < 0 and highs.getModelStatus().name == "kNotset":
-        # Other code has fixed the size of this thread's pool, and HiGHS then runs with no other.
-        highs.setOptionValue("threads", 0)
-        highs.run()
+    status = run_solver(highs)
     solution = highs.getSolution()
     return Solution(
-        highs.modelStatusToString(highs.getModelStatus()).lower(),
+        status,
         np.array(solution.col_value),
         np.array(solution.row_dual),
         highs.getObjectiveValue(),
     )
 
 
-def _new_solver() -> Any:
+def new_solver(**options: Any) -> Any:
     import highspy
 
-    _kept.highs = highspy.Highs()  # type: ignore[no-untyped-call]
-    for name, value in _OPTIONS.items():
-        _kept.highs.setOptionValue(name, value)
-    return _kept.highs
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
+    for name, value in (_OPTIONS | options).items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def run_solver(highs: Any) -> str:
+    """Solve the loaded program, and return HiGHS's status in lower case."""
+    if int(highs.run()) < 0 and highs.getModelStatus().name == "kNotset":
+        # Other code has fixed the size of this thread's pool, and HiGHS then runs with no other.
+        highs.setOptionValue("threads", 0)
+        highs.run()
+    return str(highs.modelStatusToString(highs.getModelStatus()).lower())
 
 
 @lru_cache(maxsize=16)
