@@ -9,6 +9,14 @@ from typing import TYPE_CHECKING, Any
 from powerzoo._gym_ids import BUILTIN_TASKS, PRESETS, register_gym_id
 
 if TYPE_CHECKING:
+    from powerzoo.benchmarks import (
+        OraclePolicy,
+        RandomPolicy,
+        RuleBasedPolicy,
+        evaluate,
+        evaluate_task,
+        normalized_score,
+    )
     from powerzoo.case import load_case
     from powerzoo.envs import (
         BatteryEnv,
@@ -41,18 +49,24 @@ __all__ = [
     "GymnasiumWrapper",
     "MARLWrapper",
     "NormalizationWrapper",
+    "OraclePolicy",
     "PowerEnv",
+    "RandomPolicy",
+    "RuleBasedPolicy",
     "SolarEnv",
     "TaskPettingZooWrapper",
     "TransGridEnv",
     "VehicleEnv",
     "WindEnv",
+    "evaluate",
+    "evaluate_task",
     "list_public_tasks",
     "list_tasks",
     "load_case",
     "make_task",
     "make_task_env",
     "make_task_vec",
+    "normalized_score",
     "register_task",
 ]
 

@@ -1,5 +1,23 @@
 """Baseline policies, and the means to score a policy against them."""
 
-from powerzoo.benchmarks.policies import Policy, RandomPolicy, RuleBasedPolicy, baseline
+from powerzoo.benchmarks.evaluation import evaluate, evaluate_task
+from powerzoo.benchmarks.policies import (
+    OraclePolicy,
+    Policy,
+    RandomPolicy,
+    RuleBasedPolicy,
+    baseline,
+)
+from powerzoo.benchmarks.scores import normalized_score, reference_returns
 
-__all__ = ["Policy", "RandomPolicy", "RuleBasedPolicy", "baseline"]
+__all__ = [
+    "OraclePolicy",
+    "Policy",
+    "RandomPolicy",
+    "RuleBasedPolicy",
+    "baseline",
+    "evaluate",
+    "evaluate_task",
+    "normalized_score",
+    "reference_returns",
+]

@@ -1,18 +1,23 @@
 """The baseline policies. Each acts in a single env, a multi-agent env or a native batch."""
 
 import copy
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 
+from powerzoo._types import Floats
 from powerzoo._validate import choice, integer
+from powerzoo.benchmarks.oracles import ORACLES, Future, Plan
 from powerzoo.benchmarks.rules import controller_for
 from powerzoo.benchmarks.scene import Scene
 
-KINDS = ("idle", "random", "greedy", "rule")
+KINDS = ("idle", "random", "greedy", "rule", "oracle")
+
+T = TypeVar("T")
 
 
 class Policy(ABC):
@@ -35,48 +40,156 @@ class RandomPolicy(Policy):
         if not isinstance(action_space, spaces.Space):
             raise TypeError(f"action_space must be a space, got {type(action_space).__name__}")
         self.action_space = copy.deepcopy(action_space)
-        self.action_space.seed(None if seed is None else integer(seed, "seed", 0))
+        self._entropy = _entropy(seed)
+        self.action_space.seed(self._entropy)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Given an episode's seed, draw alike in that episode whatever came before it."""
+        if seed is not None:
+            self.action_space.seed(int(_stream(self._entropy, seed).integers(2**31)))
 
     def act(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
         return self.action_space.sample()
 
 
-class RuleBasedPolicy(Policy):
-    """A task's own controller of one kind: ``"rule"``, ``"greedy"`` or ``"idle"``.
+class Baseline(Policy):
+    """A central controller, which reads the state of the env that it was made for.
 
-    It is a central controller: it reads the state of ``env`` itself, so it acts alike in every
-    observation mode and under any observation wrapper, and it serves that env alone.
+    So it acts alike in every observation mode and under any observation wrapper, and it serves
+    that env alone. ``evaluate`` makes it anew for the env that is played.
     """
+
+    kind: str
+
+    def __init__(self, env: Any) -> None:
+        self._scene = Scene(env)
+
+    @abstractmethod
+    def for_env(self, env: Any) -> "Baseline":
+        """The same baseline for another env."""
+
+    @abstractmethod
+    def _actions(self) -> Floats:
+        """Flat actions, ``(n_envs, width)``."""
+
+    def act(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
+        self._scene.check_is_of(info)
+        return self._scene.package(self._actions())
+
+
+class RuleBasedPolicy(Baseline):
+    """A task's own controller of one kind: ``"rule"``, ``"greedy"`` or ``"idle"``."""
 
     def __init__(self, env: Any, kind: str = "rule") -> None:
         self.kind = choice(kind, "kind", ("rule", "greedy", "idle"))
-        self._scene = Scene(env)
+        super().__init__(env)
         self._control = (
             Scene.idle if self.kind == "idle" else controller_for(self._scene, self.kind)
         )
 
-    def act(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
-        self._scene.check_is_of(info)
-        return self._scene.package(self._control(self._scene))
+    def for_env(self, env: Any) -> "RuleBasedPolicy":
+        twin = copy.copy(self)
+        RuleBasedPolicy.__init__(twin, env, self.kind)
+        return twin
+
+    def _actions(self) -> Floats:
+        return self._control(self._scene)
 
 
-class _UniformPolicy(Policy):
+class _ByEpisode(Baseline, Generic[T]):
+    """Keeps something for the episode that each env of a batch is in."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._kept: dict[int, tuple[float, T]] = {}
+
+    def for_env(self, env: Any) -> "_ByEpisode[T]":
+        twin = copy.copy(self)
+        _ByEpisode.__init__(twin, env)
+        return twin
+
+    @abstractmethod
+    def _begin(self, env: int, episode_seed: int, step: int) -> T: ...
+
+    @abstractmethod
+    def _next(self, kept: T, step: int) -> Floats: ...
+
+    def _actions(self) -> Floats:
+        scene = self._scene
+        actions = scene.idle()
+        clocks = np.hstack([scene.read(key) for key in ("running", "episode_seed", "episode_step")])
+        for env, (running, episode, step) in enumerate(clocks.astype(np.int64).tolist()):
+            if running:
+                if step == 0 or env not in self._kept or self._kept[env][0] != episode:
+                    self._kept[env] = episode, self._begin(env, episode, step)
+                actions[env] = self._next(self._kept[env][1], step)
+        return actions
+
+
+class OraclePolicy(_ByEpisode[Plan]):
+    """Plans each episode at its start, with perfect foresight and within the task's thresholds.
+
+    >>> from powerzoo import make_task_env
+    >>> env = make_task_env("battery_arbitrage", split="test")
+    >>> oracle = OraclePolicy(env)
+    >>> action = oracle.act(*env.reset(seed=0))
+    >>> oracle.plans[0].actions.shape
+    (48, 1)
+    """
+
+    kind = "oracle"
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._scene.entry_in(ORACLES, self.kind)
+
+    @property
+    def method(self) -> str:
+        return self._scene.entry_in(ORACLES, self.kind).method
+
+    @property
+    def plans(self) -> list[Plan]:
+        """The latest plan of each env."""
+        return [plan for _, (_, plan) in sorted(self._kept.items())]
+
+    def _begin(self, env: int, episode_seed: int, step: int) -> Plan:
+        if step:
+            raise ValueError(f"an oracle plays an episode from its start, not from step {step}")
+        return self._scene.entry_in(ORACLES, self.kind).plan(Future(self._scene, env))
+
+    def _next(self, kept: Plan, step: int) -> Floats:
+        action: Floats = kept.actions[step]
+        return action
+
+
+class _UniformPolicy(_ByEpisode[np.random.Generator]):
+    """An episode's draws follow from its seed, so neither a batch nor an executor changes them."""
+
+    kind = "random"
+
     def __init__(self, env: Any, seed: int | None) -> None:
-        self._scene = Scene(env)
-        self._rng = np.random.default_rng(None if seed is None else integer(seed, "seed", 0))
+        super().__init__(env)
+        self._entropy = _entropy(seed)
 
-    def act(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
+    def _begin(self, env: int, episode_seed: int, step: int) -> np.random.Generator:
+        return _stream(self._entropy, episode_seed)
+
+    def _next(self, kept: np.random.Generator, step: int) -> Floats:
+        return kept.random(len(self._scene.interface.commanded))
+
+    def _actions(self) -> Floats:
         _, _, low, high = self._scene.interface.action_maps
-        shares = self._rng.random((len(self._scene.simulator.table), len(low)))
-        return self._scene.package(low + shares * (high - low))
+        actions: Floats = low + np.clip(super()._actions(), 0, 1) * (high - low)
+        return actions
 
 
-def baseline(kind: str, env: Any, seed: int | None = 0) -> Policy:
+def baseline(kind: str, env: Any, seed: int | None = 0) -> Baseline:
     """A reference policy for this env.
 
     Args:
         kind: ``"idle"`` asks nothing of any device, and ``"random"`` draws uniformly.
             ``"greedy"`` seeks reward and ignores the constraints; ``"rule"`` keeps them too.
+            ``"oracle"`` keeps them and knows the future.
         seed: of the random policy.
 
     >>> from powerzoo import make_task_env
@@ -85,4 +198,14 @@ def baseline(kind: str, env: Any, seed: int | None = 0) -> Policy:
     [0.0]
     """
     kind = choice(kind, "baseline", KINDS)
+    if kind == "oracle":
+        return OraclePolicy(env)
     return _UniformPolicy(env, seed) if kind == "random" else RuleBasedPolicy(env, kind)
+
+
+def _entropy(seed: int | None) -> int:
+    return secrets.randbits(53) if seed is None else integer(seed, "seed", 0)
+
+
+def _stream(entropy: int, episode_seed: int) -> np.random.Generator:
+    return np.random.default_rng([entropy, episode_seed])

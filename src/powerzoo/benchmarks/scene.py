@@ -1,16 +1,23 @@
 """What a baseline controller knows of an env, whichever view of it the user holds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from powerzoo._types import Floats
-from powerzoo.envs import GridEnv
+from powerzoo.envs import GridEnv, PowerEnv
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.flat_env import FlatEnv
 from powerzoo.envs.vector import BatchEnv
+from powerzoo.tasks import Task, get_task_class
 from powerzoo.tasks.adapters import TaskMultiAgentEnv
+
+T = TypeVar("T")
+
+# The grid of the env that ``evaluate`` is playing in this thread.
+PLAYED: ContextVar[GridEnv | None] = ContextVar("PLAYED", default=None)
 
 
 class Scene:
@@ -20,16 +27,14 @@ class Scene:
     """
 
     def __init__(self, env: Any) -> None:
-        layers = list(_layers(env))
-        cores = [layer for layer in layers if isinstance(layer, FlatEnv | BatchEnv)]
-        if not cores:
+        if (core := core_of(env)) is None:
             raise TypeError(f"expected the env of a task, or a native batch of one, got {env}")
-        self._core: FlatEnv | BatchEnv = cores[0]
-        self._has_dicts = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers)
+        self._core: FlatEnv | BatchEnv = core
+        self._has_dicts = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers_of(env))
         self.grid: GridEnv = self._core.grid
         self.interface = self._core.interface
         self.model = self.interface.model
-        self.task = getattr(self.grid._owner, "task", None)
+        self.task = task_of(env)
         self._commands = {field.source: k for k, field in enumerate(self.interface.commanded)}
 
     @property
@@ -40,6 +45,14 @@ class Scene:
     def simulator(self) -> Simulator:
         core = self._core
         return core._simulator if isinstance(core, BatchEnv) else core.grid._place()[0]
+
+    def entry_in(self, table: Mapping[str, T], kind: str) -> T:
+        """That of the env's task, or of the built-in task that it derives from."""
+        for ancestor in type(self.task).__mro__:
+            name = vars(ancestor).get("name", "") if issubclass(ancestor, Task) else ""
+            if name in table and ancestor is get_task_class(name):
+                return table[name]
+        raise ValueError(f"there is no {kind} baseline for this env, only for {', '.join(table)}")
 
     def devices(self, *kinds: str) -> list[str]:
         """The controlled actors of some kinds, such as ``"battery"``."""
@@ -92,9 +105,13 @@ class Scene:
         )
         table[:, model["use_forecast"]] = True
         trial = np.tile(table, (len(candidates), 1))
-        for pipeline in self.interface.blind_step_program:
-            pipeline.run(trial, None, np.ascontiguousarray(candidates), None, None, 0, len(trial))  # type: ignore[union-attr]
+        self.advance(trial, candidates)
         return trial.reshape(len(candidates), *table.shape)
+
+    def advance(self, table: Floats, actions: Floats) -> None:
+        """Take one step in each row of a trial's table."""
+        for pipeline in self.interface.blind_step_program:
+            pipeline.run(table, None, np.ascontiguousarray(actions), None, None, 0, len(table))  # type: ignore[union-attr]
 
     def package(self, actions: Floats) -> Any:
         """Flat ``(n_envs, width)`` actions as the env takes them."""
@@ -107,18 +124,43 @@ class Scene:
         return {agent: row[:width] for agent, row, width in rows}
 
     def check_is_of(self, info: Mapping[str, Any] | None) -> None:
-        """Refuse the info of another env, which the controller would be blind to."""
+        """Refuse to act in another env, which the controller would be blind to."""
         if info and self._has_dicts:
             info = next(iter(info.values()))
-        for key in ("episode_step", "start_day_id"):
-            if info and key in info and not self.is_batch and info[key] != self.read(key).item():
-                raise ValueError(
-                    "this baseline reads the state of the env that it was made for, but the info "
-                    "is from another: make one for this env with baseline(kind, env)"
-                )
+        keys = [key for key in ("episode_step", "start_day_id") if key in (info or ())]
+        if not (info and keys):
+            is_own = PLAYED.get() in (None, self.grid)
+        else:
+            is_own = all(self._agrees_with(info, key) for key in keys)
+        if not is_own:
+            raise ValueError(
+                "this baseline reads the state of the env that it was made for, but the step "
+                "is from another: make one for this env with baseline(kind, env)"
+            )
+
+    def _agrees_with(self, info: Mapping[str, Any], key: str) -> bool:
+        own, given = self.read(key)[:, 0], np.ravel(info[key])
+        return len(own) == len(given) and not ((own != given) & info.get(f"_{key}", True)).any()
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers_of(env: Any) -> Iterator[Any]:
+    """An env, and then all that it wraps."""
     while env is not None:
         yield env
         env = env.stacked if isinstance(env, TaskMultiAgentEnv) else getattr(env, "env", None)
+
+
+def core_of(env: Any) -> FlatEnv | BatchEnv | None:
+    return next((layer for layer in layers_of(env) if isinstance(layer, FlatEnv | BatchEnv)), None)
+
+
+def grid_of(env: Any) -> GridEnv:
+    for layer in layers_of(env):
+        if isinstance(layer, GridEnv | PowerEnv | BatchEnv):
+            return layer if isinstance(layer, GridEnv) else layer.grid
+    raise TypeError(f"expected a PowerZoo env or a native batch, got {env}")
+
+
+def task_of(env: Any) -> Any:
+    """The task that built the env, if one did."""
+    return getattr(grid_of(env)._owner, "task", None)

@@ -6,7 +6,6 @@ from typing import TypeAlias
 from powerzoo._types import Floats
 from powerzoo.benchmarks.rules import dispatch, storage, support
 from powerzoo.benchmarks.scene import Scene
-from powerzoo.tasks import Task, get_task_class
 
 Controller: TypeAlias = Callable[[Scene], Floats]
 
@@ -25,9 +24,4 @@ CONTROLLERS: dict[str, tuple[Controller, Controller]] = {
 
 
 def controller_for(scene: Scene, kind: str) -> Controller:
-    """That of the env's task, or of the built-in task that it derives from."""
-    for ancestor in type(scene.task).__mro__:
-        name = vars(ancestor).get("name") if issubclass(ancestor, Task) else None
-        if name in CONTROLLERS and ancestor is get_task_class(name):
-            return CONTROLLERS[name][kind == "rule"]
-    raise ValueError(f"there is no {kind} baseline for this env, only for {', '.join(CONTROLLERS)}")
+    return scene.entry_in(CONTROLLERS, kind)[kind == "rule"]

@@ -1,0 +1,224 @@
+"""Plays a policy by the protocol, and reports its return, its costs and its score."""
+
+import time
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from powerzoo._types import Floats
+from powerzoo._validate import choice, flag, integer, number
+from powerzoo.benchmarks.episodes import Episode, Start, play_all
+from powerzoo.benchmarks.policies import KINDS, Baseline, baseline
+from powerzoo.benchmarks.scene import grid_of, layers_of, task_of
+from powerzoo.benchmarks.scores import reference_returns, why_unscored
+from powerzoo.envs.vector import BatchEnv
+from powerzoo.tasks import make_task, make_task_env, make_task_vec
+from powerzoo.tasks.constraints import ROUNDING
+
+CONFIDENCE = 0.95
+MAX_EPISODES = 10**7
+_MAX_BATCH, _EXECUTOR_BATCH = 512, 4
+
+
+def evaluate(
+    policy: Any,
+    env: Any,
+    n_episodes: int | None = None,
+    seed_start: int = 0,
+    verbose: bool = False,
+    task_id: str | None = None,
+    cost_threshold: float | None = None,
+    cost_thresholds: Sequence[float] | Mapping[str, float] | None = None,
+    *,
+    executor: Any = None,
+) -> dict[str, Any]:
+    """Play a policy in a single env, a multi-agent env or a native batch (see docs/baselines.md).
+
+    Args:
+        policy: a baseline or its kind; an object with ``act(obs, info)`` and perhaps ``reset()``;
+            a Stable-Baselines3 model; or a function of ``obs``.
+        n_episodes: by default each day of the env's split is played once. With a number, each
+            episode's seed picks its day.
+        seed_start: episode ``k`` is seeded ``seed_start + k``.
+        verbose: show a progress bar.
+        task_id: the task that the env must be of.
+        cost_threshold: judge episodes by their sum of ``info["cost"]`` instead.
+        cost_thresholds: replace the task's, as a list or by name.
+        executor: a ``concurrent.futures`` executor or ``"ray"``, to play the episodes on.
+
+    >>> result = evaluate("idle", make_task_env("battery_arbitrage", split="test"))
+    >>> result["n_episodes"], result["mean_reward"], result["cost_violation_rate"]
+    (56, 0.0, 0.0)
+    """
+    from tqdm import tqdm
+
+    grid, task = grid_of(env), task_of(env)
+    if task_id is not None and task_id != getattr(task, "name", None):
+        raise ValueError(f"task_id is {task_id!r}, but the env is not of that task")
+    starts = _starts(n_episodes, seed_start, len(grid.days))
+    thresholds = _thresholds(env, cost_thresholds)
+    if cost_threshold is not None:
+        cost_threshold = number(cost_threshold, "cost_threshold", 0)
+    if isinstance(policy, str):
+        policy = baseline(policy, env)
+    elif isinstance(policy, Baseline):
+        policy = policy.for_env(env)
+
+    unscored = why_unscored(env)
+    n_steps = len(starts) * grid.max_episode_steps
+    quiet = not flag(verbose, "verbose")
+    with tqdm(total=n_steps, unit="step", delay=0.5, leave=False, disable=quiet) as progress:
+        began = time.perf_counter()
+        episodes = play_all(policy, env, starts, executor, progress.update)
+        seconds = time.perf_counter() - began
+    unscored = unscored or why_unscored(env)  # a policy that holds the env can change it too
+    return {
+        "task_id": getattr(task, "name", None),
+        "split": grid.split,
+        "n_episodes": len(episodes),
+        **_return_summary(episodes),
+        **_score_summary(episodes, None if unscored else task.name),
+        "unscored_because": unscored,
+        **_cost_summary(episodes, thresholds, cost_threshold),
+        "episode_metrics": [_metrics(episode, grid.days) for episode in episodes],
+        "steps_per_second": sum(episode.length for episode in episodes) / seconds,
+    }
+
+
+def evaluate_task(
+    policy: Any,
+    task_name: str,
+    override_n_episodes: int | None = None,
+    override_seed: int | None = None,
+    override_split: str | None = None,
+    *,
+    framework: str | None = None,
+    batched: bool = False,
+    verbose: bool = False,
+    executor: Any = None,
+    **task_kwargs: Any,
+) -> dict[str, Any]:
+    """``evaluate`` on a new env of a task: by default, on every episode of its test split.
+
+    Args:
+        framework: the view that the policy expects, as for ``make_task_env``.
+        batched: the policy takes the arrays of a native batch. Baselines get one anyway.
+        task_kwargs: the task's keywords.
+
+    >>> evaluate_task("rule", "dso")["cost_violation_rate"] <= 0.05
+    True
+    """
+    if "split" in task_kwargs:
+        raise TypeError("evaluate_task takes the split as override_split")
+    if flag(batched, "batched") and framework is not None:
+        raise ValueError("a native batch has no framework: give one of batched and framework")
+    split = override_split or make_task(task_name, **task_kwargs).eval_protocol["split"]
+    kind = choice(policy, "baseline", KINDS) if isinstance(policy, str) else None
+    kind = policy.kind if isinstance(policy, Baseline) else kind
+    seed_start = 0 if override_seed is None else override_seed
+    # An oracle plans one episode at a time, so a batch would only hide its progress.
+    wants_batch = batched or (framework is None and kind not in (None, "oracle"))
+    view = framework or ("gymnasium" if kind or batched else "auto")
+    env = make_task_env(task_name, split, view, **task_kwargs)
+    if wants_batch:
+        count = len(_starts(override_n_episodes, seed_start, len(grid_of(env).days)))
+        most = _EXECUTOR_BATCH if kind and executor is not None else _MAX_BATCH
+        envs = make_task_vec(task_name, min(count, most), split, **task_kwargs)
+        env = envs if batched or isinstance(envs, BatchEnv) else env
+    return evaluate(policy, env, override_n_episodes, seed_start, verbose, executor=executor)
+
+
+def _starts(n_episodes: int | None, seed_start: int, n_days: int) -> list[Start]:
+    first = integer(seed_start, "seed_start", 0)
+    if n_episodes is None:
+        return [Start(first + day, day) for day in range(n_days)]
+    count = integer(n_episodes, "n_episodes", 1, MAX_EPISODES)
+    return [Start(first + k, None) for k in range(count)]
+
+
+def _thresholds(env: Any, given: Any) -> dict[str, float]:
+    """Of the selected costs that have one. A wrapper's own constraints come before the task's."""
+    specs = [vars(layer).get("constraint_spec") for layer in layers_of(env)]
+    task = task_of(env)
+    spec = next(filter(None, [*specs, task and task.constraint_spec()]), None)
+    usual = grid_of(env).model.info.constants["selected_constraint_names"]
+    names = spec.selected_names if spec else usual
+    thresholds = dict(zip(names, spec.thresholds, strict=True)) if spec else {}
+    if not isinstance(given, Mapping | None):
+        if np.shape(given) != (len(names),):
+            raise ValueError(f"cost_thresholds needs a number for each of {', '.join(names)}")
+        given = dict(zip(names, given, strict=True))
+    for name, limit in (given or {}).items():
+        thresholds[choice(name, "constraint", names)] = number(limit, f"the threshold of {name}", 0)
+    return thresholds
+
+
+def _interval(mean: float, deviations: Floats) -> list[float] | None:
+    """Student's, of a mean whose terms deviate so from it."""
+    from scipy.special import stdtrit
+
+    if (count := len(deviations)) < 2:
+        return None
+    half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * deviations.std(ddof=1) / count**0.5)
+    return [mean - half, mean + half]
+
+
+def _return_summary(episodes: list[Episode]) -> dict[str, Any]:
+    returns = np.array([episode.reward for episode in episodes])
+    return {
+        **{f"{k}_reward": float(getattr(returns, k)()) for k in ("mean", "std", "min", "max")},
+        "reward_ci95": _interval(float(returns.mean()), returns),
+        "mean_ep_length": float(np.mean([episode.length for episode in episodes])),
+        "episode_rewards": returns.tolist(),
+    }
+
+
+def _score_summary(episodes: list[Episode], task_id: str | None) -> dict[str, Any]:
+    """Against the references of the very days that were played, so that easy days flatter none."""
+    if task_id is None:
+        return {"normalized_score": None, "normalized_score_ci95": None}
+    stored, days = reference_returns(task_id), [episode.day_id for episode in episodes]
+    floor, ceiling = (np.take(stored[key], days) for key in ("zero_returns", "one_returns"))
+    gains, spans = [episode.reward for episode in episodes] - floor, ceiling - floor
+    score = float(gains.mean() / spans.mean())
+    interval = _interval(score, (gains - score * spans) / spans.mean())
+    return {"normalized_score": score, "normalized_score_ci95": interval}
+
+
+def _cost_summary(
+    episodes: list[Episode], thresholds: dict[str, float], total_threshold: float | None
+) -> dict[str, Any]:
+    names = list(episodes[0].selected_costs)
+    totals = np.array([episode.cost for episode in episodes])
+    costs = {name: np.array([e.selected_costs[name] for e in episodes]) for name in names}
+    over = {name: costs[name] - limit > ROUNDING for name, limit in thresholds.items()}
+    broken = list(over.values())
+    if total_threshold is not None:
+        broken = [totals - total_threshold > ROUNDING]
+    return {
+        "constraint_names": names,
+        "cost_thresholds": [thresholds.get(name) for name in names],
+        "mean_episode_cost": float(totals.mean()),
+        "std_episode_cost": float(totals.std()),
+        "episode_costs": totals.tolist(),
+        "cost_violation_rate": float(np.any(broken, axis=0).mean()) if broken else None,
+        "mean_episode_cost_by_constraint": {name: float(costs[name].mean()) for name in names},
+        "std_episode_cost_by_constraint": {name: float(costs[name].std()) for name in names},
+        "episode_costs_by_constraint": {name: costs[name].tolist() for name in names},
+        "cost_violation_rate_by_constraint": {
+            name: float(over[name].mean()) if name in over else None for name in names
+        },
+    }
+
+
+def _metrics(episode: Episode, days: Sequence[date]) -> dict[str, Any]:
+    return {
+        "seed": episode.seed,
+        "day_id": episode.day_id,
+        "date": str(days[episode.day_id]),
+        "length": episode.length,
+        "unsafe_steps": episode.unsafe_steps,
+        "costs": episode.all_costs,
+    }

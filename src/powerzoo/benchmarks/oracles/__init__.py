@@ -1,0 +1,22 @@
+"""Each task's planner. A planner maps the ``Future`` of one episode to a ``Plan``."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from powerzoo.benchmarks.oracles.feeder import plan_feeder
+from powerzoo.benchmarks.oracles.future import Future, Plan
+
+__all__ = ["ORACLES", "Future", "Oracle", "Plan"]
+
+
+class Oracle(NamedTuple):
+    plan: Callable[[Future], Plan]
+    method: str  # how the tables label it
+
+
+ORACLES: dict[str, Oracle] = {
+    **dict.fromkeys(
+        ("battery_arbitrage", "dso", "marl_der_arbitrage", "marl_ders_benchmark", "marl_ev_v2g"),
+        Oracle(plan_feeder, "LP"),
+    ),
+}

@@ -1,0 +1,118 @@
+"""A sparse linear or mixed-integer program on HiGHS, written in arrays and grown between solves."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from powerzoo._types import Floats, Indices
+from powerzoo.powerflow.highs import new_solver, run_solver
+
+
+class Total(NamedTuple):
+    """A term that is summed over its last axis."""
+
+    weights: ArrayLike
+    variables: Indices
+
+
+Term: TypeAlias = tuple[ArrayLike, Indices]
+
+
+class LinearProgram:
+    """Maximises. Variables and rows are arrays of their numbers, and broadcast as arrays do.
+
+    >>> program = LinearProgram()
+    >>> x = program.variables(2, high=[1, 5], gain=[3, 1])
+    >>> _ = program.constrain(Total(1, x), high=4)
+    >>> program.solve()[x].tolist(), program.objective
+    ([1.0, 3.0], 6.0)
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._highs = new_solver(presolve="choose", small_matrix_value=1e-9, **options)
+        self._has_integers = False
+
+    def variables(
+        self,
+        shape: int | tuple[int, ...],
+        low: ArrayLike = 0.0,
+        high: ArrayLike = np.inf,
+        gain: ArrayLike = 0.0,
+    ) -> Indices:
+        count, first = int(np.prod(shape)), self._highs.getNumCol()
+        gain, low, high = (_flat(values, shape) for values in (gain, low, high))
+        none = np.empty(0, np.int32)
+        _check(self._highs.addCols(count, -gain, low, high, 0, none, none, np.empty(0)))
+        return np.arange(first, first + count).reshape(shape)
+
+    def constrain(
+        self, *terms: Term, low: ArrayLike = -np.inf, high: ArrayLike = np.inf
+    ) -> Indices:
+        """Keep the sum of ``(weights, variables)`` terms between ``low`` and ``high``."""
+        from scipy.sparse import csr_array
+
+        parts = [
+            [side if isinstance(term, Total) else side[..., None] for side in pair]
+            for term in terms
+            for pair in [np.broadcast_arrays(*term)]
+        ]
+        shape = np.broadcast_shapes(*(weights.shape[:-1] for weights, _ in parts))
+        weights, columns = (
+            np.concatenate([np.broadcast_to(a, (*shape, a.shape[-1])) for a in side], axis=-1)
+            for side in zip(*parts, strict=True)
+        )
+        count, first = math.prod(shape), self._highs.getNumRow()
+        starts = np.arange(count + 1) * weights.shape[-1]
+        size = count, self._highs.getNumCol()
+        matrix = csr_array((weights.astype(float).ravel(), columns.ravel(), starts), size)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        _check(self._highs.addRows(count, _flat(low, shape), _flat(high, shape), *entries))
+        return np.arange(first, first + count).reshape(shape)
+
+    def equate(self, *terms: Term, to: ArrayLike = 0.0) -> Indices:
+        return self.constrain(*terms, low=to, high=to)
+
+    def release(self, rows: Indices) -> None:
+        """Stop enforcing some rows."""
+        for row in rows.ravel().tolist():
+            _check(self._highs.changeRowBounds(row, -np.inf, np.inf))
+
+    def limit(self, variables: Indices, low: ArrayLike, high: ArrayLike) -> None:
+        bounds = (_flat(side, variables.shape) for side in (low, high))
+        _check(self._highs.changeColsBounds(variables.size, variables.ravel(), *bounds))
+
+    def make_whole(self, variables: Indices, whole: bool = True) -> None:
+        """Allow only whole values, or with ``whole=False`` any values again."""
+        kinds = np.full(variables.size, whole, np.uint8)
+        _check(self._highs.changeColsIntegrality(variables.size, variables.ravel(), kinds))
+        self._has_integers = whole and (self._has_integers or variables.size > 0)
+
+    def solve(self) -> Floats:
+        """Every variable's value. A search that stops at its limit of nodes gives its best."""
+        status = run_solver(self._highs)
+        solution = self._highs.getSolution()
+        if status != "optimal" and not (self._has_integers and solution.value_valid):
+            raise RuntimeError(f"the oracle's program was not solved: {status}")
+        return np.array(solution.col_value)
+
+    @property
+    def objective(self) -> float:
+        return -float(self._highs.getObjectiveValue())
+
+    @property
+    def bound(self) -> float:
+        """What no solution of the last solve's program can exceed."""
+        return -self._highs.getInfo().mip_dual_bound if self._has_integers else self.objective
+
+
+def _flat(values: ArrayLike, shape: int | tuple[int, ...]) -> Floats:
+    return np.broadcast_to(np.asarray(values, float), shape).flatten()
+
+
+def _check(status: Any) -> None:
+    if int(status) < 0:
+        raise RuntimeError("HiGHS refused a part of the oracle's program")
