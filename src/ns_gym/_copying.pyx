@@ -137,14 +137,14 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
         return streams.generator()
     if kind == OLD_GENERATOR:
         return type(value)(streams.next_key() >> 32)
+    if kind in (TUPLE, LIST, DICT) and all_graphics(value.values() if kind == DICT else value):
+        return None  # sprites, which an env loads again when it finds none
     if kind == TUPLE:
         for item in value:
             if clone(item, streams, memo) is not item:  # the memo keeps the copy for the next line
                 return new_tuple(type(value), [clone(item, streams, memo) for item in value])
         return value
     if kind == LIST:
-        if value and all_graphics(value):
-            return None  # sprites, which an env loads again when it finds none
         twin = memo[key] = []
         twin += [clone(item, streams, memo) for item in <list> value]
         return twin
@@ -159,11 +159,11 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
     return clone_by_its_own_rules(value, streams, memo)
 
 
-cdef bint all_graphics(list items) except -1:
+cdef bint all_graphics(items) except -1:
     for item in items:
         if kind_of(item) != GRAPHICS:
             return False
-    return True
+    return len(items) > 0
 
 
 cdef int clone_values(dict members, Streams streams, dict memo, frozenset shared) except -1:
