@@ -15,4 +15,5 @@ class Lookahead(Stage):
         scale: int,
         out: int,
         relative_to: int | None = None,
+        by_episode: bool = False,
     ) -> None: ...

@@ -41,14 +41,17 @@ cdef class Lookahead(Stage):
     """Copies the values ``offsets`` steps after the coming one, times ``scale``, to ``out``.
 
     It never looks past the episode. There it repeats the last value, or with ``relative_to``, a
-    column that is subtracted from every value, it gives zero.
+    column that is subtracted from every value, it gives zero. With ``by_episode`` the values start
+    anew in each episode.
     """
 
     cdef const double[::1] values
     cdef const Py_ssize_t[::1] offsets
     cdef Py_ssize_t scale, out, relative_to
+    cdef bint by_episode
 
-    def __cinit__(self, values, offsets, *, scale, out, relative_to=None):
+    def __cinit__(self, values, offsets, *, scale, out, relative_to=None, by_episode=False):
+        self.by_episode = by_episode
         self.claim(0, sizeof(Clock) // sizeof(double))
         self.values = values
         self.offsets = np.array(offsets, np.intp)
@@ -62,12 +65,13 @@ cdef class Lookahead(Stage):
         cdef Py_ssize_t lane, index, at, now, last, n_rows = self.values.shape[0]
         cdef const Clock* clock
         cdef double* row
-        cdef double scale, reference
+        cdef double scale, reference, step
         for lane in range(tile.size):
             row = tile.rows[lane]
             clock, scale = <Clock*>row, row[self.scale]
-            now = <Py_ssize_t>clip(clock.series_row, 0, n_rows)
-            last = <Py_ssize_t>clip(clock.series_row + clock.steps_left - 1, 0, n_rows - 1)
+            step = clock.episode_step if self.by_episode else clock.series_row
+            now = <Py_ssize_t>clip(step, 0, n_rows)
+            last = <Py_ssize_t>clip(step + clock.steps_left - 1, 0, n_rows - 1)
             if self.relative_to < 0:
                 for index in range(self.offsets.shape[0]):
                     at = min(now + self.offsets[index], last)

@@ -42,6 +42,7 @@ def assemble(grid: GridEnv) -> Model:
     if reward.needs_prices or objective.price_hours:
         outlook += add_price_outlook(model, grid, objective.price_hours)
     outlook += add_load_outlook(model, grid, objective.load_forecast_steps)
+    outlook += grid._add_outlook(model)
     if model.hosted:
         model.add_stage(hosting.observe_hosted)
     _add_costs(model, grid, device_costs)

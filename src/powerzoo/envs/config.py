@@ -6,10 +6,19 @@ from functools import cache
 from typing import Any
 
 from powerzoo._validate import choice, integer, number, positive, section, step_minutes
-from powerzoo.envs.grid import DistGridEnv, GridEnv, JointGridEnv, TransGridEnv
+from powerzoo.envs.grid import DistGridEnv, GridEnv, IslandGridEnv, JointGridEnv, TransGridEnv
 from powerzoo.envs.grid.market import MarketGridEnv
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import BatteryEnv, FlexLoad, ResourceEnv, SolarEnv, VehicleEnv, WindEnv
+from powerzoo.envs.resource import (
+    BatteryEnv,
+    DataCenterEnv,
+    DieselResource,
+    FlexLoad,
+    ResourceEnv,
+    SolarEnv,
+    VehicleEnv,
+    WindEnv,
+)
 from powerzoo.envs.rewards import REWARDS
 
 SECTIONS = (
@@ -27,9 +36,11 @@ GRID_TYPES: dict[str, type[GridEnv]] = {
     "transmission": TransGridEnv,
     "market": MarketGridEnv,
     "joint": JointGridEnv,
+    "island": IslandGridEnv,
 }
 RESOURCE_TYPES: dict[str, type[ResourceEnv]] = {
-    kind.resource_type: kind for kind in (BatteryEnv, VehicleEnv, SolarEnv, WindEnv, FlexLoad)
+    kind.resource_type: kind
+    for kind in (BatteryEnv, VehicleEnv, SolarEnv, WindEnv, FlexLoad, DataCenterEnv, DieselResource)
 }
 MAX_LOOKAHEAD = 10_000
 
@@ -119,8 +130,11 @@ def _typed(
 
 @cache
 def keywords(kind: type) -> tuple[str, ...]:
-    """The constructor's keywords, and those of the parents that it hands ``**kwargs`` to."""
-    names: list[str] = []
+    """The constructor's keywords, and those of the parents that it hands ``**kwargs`` to.
+
+    A class lists in ``EXTRA_KEYWORDS`` what it takes out of ``**kwargs`` itself.
+    """
+    names: list[str] = list(getattr(kind, "EXTRA_KEYWORDS", ()))
     for owner in kind.__mro__[:-1]:
         if "__init__" in vars(owner):
             _, *taken = inspect.signature(vars(owner)["__init__"]).parameters.values()

@@ -53,15 +53,15 @@ def _voltage_deviation(model: Model, devices: Sequence[str]) -> list[Term]:
 
 def _renewable_energy(model: Model, devices: Sequence[str]) -> list[Term]:
     plants = [name for name in devices if f"{name}/available_cf" in model.spans]
-    return [Term(model.step_hours, p, model["one"]) for p in _own(model, plants, "p_mw")]
+    return [Term(model.step_hours, p, model["one"]) for p in columns_of(model, plants, "p_mw")]
 
 
 def _operating_costs(model: Model, devices: Sequence[str]) -> list[Term]:
-    return [Term(-1, cost, model["one"]) for cost in _own(model, devices, "operating_cost")]
+    return [Term(-1, cost, model["one"]) for cost in columns_of(model, devices, "operating_cost")]
 
 
 def _sales(model: Model, devices: Sequence[str]) -> list[Term]:
-    sales = [Term(model.step_hours, model["price"], p) for p in _own(model, devices, "p_mw")]
+    sales = [Term(model.step_hours, model["price"], p) for p in columns_of(model, devices, "p_mw")]
     return sales + _operating_costs(model, devices)
 
 
@@ -77,14 +77,14 @@ def _system_cost(model: Model, devices: Sequence[str]) -> list[Term]:
 
 
 def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> list[Term]:
-    gains = _own(model, devices, "stored_gain_mwh")
+    gains = columns_of(model, devices, "stored_gain_mwh")
     return [Term(share, model["price_day_mean"], gain) for gain in gains]
 
 
 def _nodal_sales(model: Model, devices: Sequence[str]) -> list[Term]:
     if "lmp" not in model.spans:
         raise ValueError("this reward needs nodal prices: use a market, or solver_mode='opf'")
-    pairs = zip(_own(model, devices, "lmp"), _own(model, devices, "p_mw"), strict=True)
+    pairs = zip(columns_of(model, devices, "lmp"), columns_of(model, devices, "p_mw"), strict=True)
     return [Term(model.step_hours, *pair) for pair in pairs] + _operating_costs(model, devices)
 
 
@@ -100,7 +100,7 @@ def _nodal_stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
 def _market_profit(model: Model, devices: Sequence[str]) -> list[Term]:
     if "unit_profit" not in model.spans:
         raise ValueError("this reward is the generators' profit: it needs a market")
-    return [Term(1, profit, model["one"]) for profit in _own(model, devices, "profit")]
+    return [Term(1, profit, model["one"]) for profit in columns_of(model, devices, "profit")]
 
 
 def _joint_money(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -118,7 +118,18 @@ def _joint_money(model: Model, devices: Sequence[str]) -> list[Term]:
     return terms
 
 
-def _own(model: Model, devices: Sequence[str], name: str) -> list[int]:
+def _island_cost(model: Model, devices: Sequence[str]) -> list[Term]:
+    if "reward_money" not in model.spans:
+        raise ValueError("this reward is the cost of running an island: it needs an island grid")
+    parts = (("w_cost", "reward_money"), ("w_carbon", "reward_carbon"))
+    return [Term(1, model[weight], model[part]) for weight, part in parts]
+
+
+def _settled_in_its_parts(model: Model, devices: Sequence[str]) -> list[Term]:
+    return []
+
+
+def columns_of(model: Model, devices: Sequence[str], name: str) -> list[int]:
     return [model[f"{device}/{name}"] for device in devices if f"{device}/{name}" in model.spans]
 
 
@@ -136,6 +147,8 @@ REWARDS = {
     "battery_lmp_arbitrage": NamedReward(_nodal_sales, _nodal_stored_value, False),
     "market_profit": NamedReward(_market_profit),
     "joint": NamedReward(_joint_money, _stored_value),
+    "dc_scheduling": NamedReward(_sales, _stored_value),
+    "island_cost": NamedReward(_island_cost, _settled_in_its_parts, False),
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from powerzoo._types import Floats
-from powerzoo.benchmarks.rules import dispatch, joint, market, storage, support
+from powerzoo.benchmarks.rules import datacenter, dispatch, joint, market, storage, support
 from powerzoo.benchmarks.scene import Scene
 
 Controller: TypeAlias = Callable[[Scene], Floats]
@@ -19,6 +19,11 @@ CONTROLLERS: dict[str, tuple[Controller, Controller]] = {
     **dict.fromkeys(
         ("marl_opf", "marl_uc", "opf_118", "opf_118_7d", "comparison_tso_centralized"),
         (dispatch.merit_order, dispatch.secure_dispatch),
+    ),
+    "dc_scheduling": (datacenter.cool_when_cheap, datacenter.cool_when_cheap_within_limits),
+    **dict.fromkeys(
+        ("dc_microgrid", "dc_microgrid_safe"),
+        (datacenter.burn_least_fuel, datacenter.burn_least_fuel_and_keep_cool),
     ),
     "gencos_bidding": (market.bid_the_most, market.bid_truthfully),
     "joint_trans_dist": (joint.each_for_itself, joint.within_limits),

@@ -23,7 +23,7 @@ from powerzoo.data.splits import DateLike, SplitDates
 from powerzoo.envs.assembly import assemble
 from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable
-from powerzoo.envs.engine.model import Model, box_of
+from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.engine.simulator import Simulator, checked_seed
 from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.timeline import Timeline
@@ -128,7 +128,7 @@ class GridEnv(BaseEnv):
         )
         self._loads = Loads(
             self.case,
-            self.data,
+            self._load_data(),
             self.load_signal,
             self.delta_t_minutes,
             load_columns,
@@ -146,6 +146,13 @@ class GridEnv(BaseEnv):
     @abstractmethod
     def _add_network(self, model: Model) -> None:
         """Add the stages that solve the network and check its limits, and its observation."""
+
+    def _add_outlook(self, model: Model) -> list[Field]:
+        """Add the stages that run after the clock has moved on, and return what they foresee."""
+        return []
+
+    def _load_data(self) -> Profiles:
+        return self.data
 
     @abstractmethod
     def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> Any:

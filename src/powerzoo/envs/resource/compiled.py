@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
-from powerzoo._arrays import as_action
+from powerzoo._arrays import as_action, as_float_array
 from powerzoo._clock import Calendar
 from powerzoo._stage import Pipeline, Stage
-from powerzoo._types import Info
+from powerzoo._types import Floats, Info
 from powerzoo._validate import MINUTES_PER_DAY, number, section
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Reading, declare_tunables
@@ -31,6 +32,19 @@ TIME_FIELDS = [Field(name, name, low=-1, high=1) for name in ("time_sin", "time_
 MAX_RATING = 10**9
 
 _HOOKS = ("step", "reset", "obs", "status", "cost", "reward")
+
+
+def checked_profile(values: ArrayLike | None, name: str, low: float, high: float) -> Floats | None:
+    """A read-only copy of a user's series, if there is one."""
+    if values is None:
+        return None
+    series = as_float_array(values, name).copy()
+    if series.ndim != 1 or not series.size:
+        raise ValueError(f"{name} has shape {series.shape}, expected (T,)")
+    if (bad := np.flatnonzero(~((series >= low) & (series <= high)))).size:
+        raise ValueError(f"{name}[{bad[0]}] is {series[bad[0]]}, but must be from {low} to {high}")
+    series.flags.writeable = False
+    return series
 
 
 class CompiledResource(ResourceEnv):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from powerzoo._arrays import as_float_array
 from powerzoo._renewable import OUTPUT_FIELDS, Renewables
 from powerzoo._stage import Stage
 from powerzoo._types import Floats
@@ -16,7 +15,12 @@ from powerzoo._validate import choice, flag, number, positive, refuse
 from powerzoo.data import Profiles, bundled_profiles
 from powerzoo.envs.engine.attributes import Fixed, Reading
 from powerzoo.envs.engine.model import Field, Model
-from powerzoo.envs.resource.compiled import MAX_RATING, TIME_FIELDS, CompiledResource
+from powerzoo.envs.resource.compiled import (
+    MAX_RATING,
+    TIME_FIELDS,
+    CompiledResource,
+    checked_profile,
+)
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
@@ -70,7 +74,7 @@ class RenewableEnv(CompiledResource):
         if cf_array is not None:
             refuse(profile_column, "profile_column together with cf_array", "give one of them")
         self.profile_column = profile_column
-        self.cf_array = None if cf_array is None else _checked_factors(cf_array)
+        self.cf_array = checked_profile(cf_array, "cf_array", 0, 1)
         self.curtailment_penalty_per_mwh = number(
             curtailment_penalty_per_mwh, "curtailment_penalty_per_mwh", 0
         )
@@ -155,13 +159,3 @@ class WindEnv(RenewableEnv):
     """A wind farm; see ``RenewableEnv``."""
 
     resource_type = "wind"
-
-
-def _checked_factors(values: ArrayLike) -> Floats:
-    factors = as_float_array(values, "cf_array").copy()
-    if factors.ndim != 1 or not factors.size:
-        raise ValueError(f"cf_array has shape {factors.shape}, expected (T,)")
-    if (bad := np.flatnonzero(~((factors >= 0) & (factors <= 1)))).size:
-        raise ValueError(f"cf_array[{bad[0]}] is {factors[bad[0]]}, but must be from 0 to 1")
-    factors.flags.writeable = False
-    return factors
