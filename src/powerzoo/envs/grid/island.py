@@ -25,7 +25,7 @@ from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import DieselResource, SolarEnv
+from powerzoo.envs.resource import BatteryEnv, DataCenterEnv, DieselResource, SolarEnv
 from powerzoo.envs.resource.compiled import MAX_RATING, CompiledResource
 from powerzoo.envs.rewards import Term, columns_of
 from powerzoo.powerflow import PowerFlow, solve
@@ -98,6 +98,14 @@ class IslandGridEnv(GridEnv):
         """Its ``p_slack_mw`` is the deficit, or if negative the spill."""
         return solve(self.case, self.state()["bus_p_mw"] if p_mw is None else p_mw, q_mvar)
 
+    def cost_of_one_mwh(self) -> tuple[float, float]:
+        """The money and the kg of carbon at which energy is settled."""
+        engines = [d for d in self.sub_resources.values() if isinstance(d, DieselResource)]
+        return min(
+            [(engine.fuel_cost_per_mwh, 1000 * engine.emission_factor) for engine in engines],
+            default=(self.unserved_cost_per_mwh, 0.0),
+        )
+
     def _load_data(self) -> Profiles:
         if self.load_mw:
             return self.data
@@ -114,7 +122,7 @@ class IslandGridEnv(GridEnv):
             model.step_stages.append(hooks.check_with_override)
         self._add_info(model)
         devices = [d for d in self.sub_resources.values() if isinstance(d, CompiledResource)]
-        loads = [d._largest_mva() for d in devices if d.resource_type == "datacenter"]
+        loads = [d._largest_mva() for d in devices if isinstance(d, DataCenterEnv)]
         size_mw = self.load_mw + sum(loads) or max((d._largest_mva() for d in devices), default=1)
         per_mw = 1 / max(size_mw, 1e-9)
         model.observations["grid"] = [
@@ -129,7 +137,7 @@ class IslandGridEnv(GridEnv):
             return {"injections": injections, "load_ratio": ratio, "load_mw": self.load_mw}
 
         ratio = model["load_ratio"]
-        if cells := [name for name in self._named("battery") if name not in model.hosted]:
+        if cells := [name for name in self._named(BatteryEnv) if name not in model.hosted]:
             [fleet] = [stage for stage in model.step_stages if isinstance(stage, Batteries)]
             model.step_stages.remove(fleet)
             room = StorageRoom(
@@ -165,14 +173,14 @@ class IslandGridEnv(GridEnv):
         del info.floats["load_ratio"]
         info.floats.pop("price", None)
 
-        sites = self._named("datacenter")
+        sites = self._named(DataCenterEnv)
         totals = {
-            "p_pv_mw": columns_of(model, self._named("solar"), "p_mw"),
-            "p_batt_mw": columns_of(model, self._named("battery"), "p_mw"),
-            "p_dg_mw": columns_of(model, self._named("diesel"), "p_mw"),
-            "fuel_cost": columns_of(model, self._named("diesel"), "operating_cost"),
-            "battery_deg_cost": columns_of(model, self._named("battery"), "operating_cost"),
-            "carbon_kg": columns_of(model, self._named("diesel"), "carbon_kg"),
+            "p_pv_mw": columns_of(model, self._named(SolarEnv), "p_mw"),
+            "p_batt_mw": columns_of(model, self._named(BatteryEnv), "p_mw"),
+            "p_dg_mw": columns_of(model, self._named(DieselResource), "p_mw"),
+            "fuel_cost": columns_of(model, self._named(DieselResource), "operating_cost"),
+            "battery_deg_cost": columns_of(model, self._named(BatteryEnv), "operating_cost"),
+            "carbon_kg": columns_of(model, self._named(DieselResource), "carbon_kg"),
             "p_load_mw": columns_of(model, sites, "p_dc_mw"),
         }
         if self.load_mw:
@@ -188,7 +196,7 @@ class IslandGridEnv(GridEnv):
             keys = ("t_outdoor", "t_zone", "pue", "gpu_util")
             info.floats |= {key: model[f"{sites[0]}/{key}"] for key in keys}
             info.counts["sla_violations"] = model[f"{sites[0]}/jobs_missed"]
-        for key, kind, own in (("solar_cf", "solar", "available_cf"), ("soc", "battery", "soc")):
+        for key, kind, own in (("solar_cf", SolarEnv, "available_cf"), ("soc", BatteryEnv, "soc")):
             if len(columns := columns_of(model, self._named(kind), own)) == 1:
                 info.floats[key] = columns[0]
 
@@ -217,11 +225,7 @@ class IslandGridEnv(GridEnv):
 
     def _add_reward_vector(self, model: Model) -> None:
         one, devices = model["one"], list(self.sub_resources)
-        engines = [d for d in self.sub_resources.values() if isinstance(d, DieselResource)]
-        money_per_mwh, kg_per_mwh = min(
-            [(engine.fuel_cost_per_mwh, 1000 * engine.emission_factor) for engine in engines],
-            default=(self.unserved_cost_per_mwh, 0),
-        )
+        money_per_mwh, kg_per_mwh = self.cost_of_one_mwh()
         costs = [Term(-1, cost, one) for cost in columns_of(model, devices, "operating_cost")]
         costs.append(Term(-self.unserved_cost_per_mwh, model["cost_power_deficit"], one))
         parts = {
@@ -231,7 +235,7 @@ class IslandGridEnv(GridEnv):
         }
         for name, (each_step, per_mwh) in parts.items():
             # A battery shifts energy, and only deferred work changes how much is used.
-            owners = self._named("datacenter") if name == "reward_energy" else devices
+            owners = self._named(DataCenterEnv) if name == "reward_energy" else devices
             settlement = [
                 Term(per_mwh, gain, next(iter(columns_of(model, [owner], "eta_discharge")), one))
                 for owner in owners
@@ -242,13 +246,8 @@ class IslandGridEnv(GridEnv):
         model.add("w_cost", initial=self.w_cost)
         model.add("w_carbon", initial=self.w_carbon)
 
-    def _named(self, kind: str) -> list[str]:
-        """The built-in devices of one kind, and their subclasses."""
-        return [
-            name
-            for name, device in self.sub_resources.items()
-            if isinstance(device, CompiledResource) and device._stock_class().resource_type == kind
-        ]
+    def _named(self, kind: type) -> list[str]:
+        return [name for name, device in self.sub_resources.items() if isinstance(device, kind)]
 
 
 @lru_cache(maxsize=8)
