@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from powerzoo.benchmarks.oracles.datacenter import plan_datacenter
 from powerzoo.benchmarks.oracles.feeder import plan_feeder
 from powerzoo.benchmarks.oracles.future import Future, Plan
 
@@ -18,5 +19,9 @@ ORACLES: dict[str, Oracle] = {
     **dict.fromkeys(
         ("battery_arbitrage", "dso", "marl_der_arbitrage", "marl_ders_benchmark", "marl_ev_v2g"),
         Oracle(plan_feeder, "LP"),
+    ),
+    **dict.fromkeys(
+        ("dc_scheduling", "dc_microgrid", "dc_microgrid_safe"),
+        Oracle(plan_datacenter, "search + LP"),
     ),
 }

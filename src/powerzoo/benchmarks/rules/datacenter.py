@@ -42,6 +42,13 @@ def burn_least_fuel_and_keep_cool(scene: Scene) -> Floats:
     return _supply(scene, _run_jobs(scene, _highest_safe_share(scene) * ~_has_spare_sun(scene)))
 
 
+def ask_diesel(scene: Scene, actions: Floats, p_mw: Floats) -> None:
+    """Ask for at least ``p_mw``, which an engine with a minimum load might round down to none."""
+    diesel: Any = scene.grid.sub_resources[DIESEL]
+    least_mw = diesel.p_min_norm * diesel.p_dg_max_mw
+    scene.ask(actions, [DIESEL], "p_request_mw", np.maximum(p_mw, least_mw) * (p_mw > 1e-6))
+
+
 def _run_jobs(scene: Scene, setpoint_share: Floats, gpu_share: float = 1) -> Floats:
     actions = scene.idle()
     shares: dict[str, Any] = {"train": gpu_share, "finetune": gpu_share, "setpoint": setpoint_share}
@@ -95,8 +102,6 @@ def _supply(scene: Scene, actions: Floats) -> Floats:
         load_mw - sun_mw - np.maximum(spare_mwh, 0) / scene.model.step_hours,
         worst_mw - scene.read(f"{BATTERY}/p_discharge_max_mw"),
     )
-    diesel_mw = np.where(charges, worst_mw, beside_battery_mw)
-    least_mw = diesel.p_min_norm * diesel.p_dg_max_mw
-    scene.ask(actions, [DIESEL], "p_request_mw", np.maximum(diesel_mw, least_mw) * (diesel_mw > 0))
+    ask_diesel(scene, actions, np.where(charges, worst_mw, beside_battery_mw))
     scene.ask(actions, [BATTERY], "p_request_mw", np.where(charges, -1, 1) * battery.power_mw)
     return actions

@@ -1,0 +1,236 @@
+"""The oracle of the data center tasks. It proves no bound.
+
+Which jobs run when is searched for on the simulator. Given their heat and power, the cooling, and
+on an island the battery and the diesel, are the optimum of a linear program.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.future import Future, Plan
+from powerzoo.benchmarks.oracles.program import LinearProgram, Total
+from powerzoo.benchmarks.rules.datacenter import BATTERY, DIESEL, SITE, ask_diesel
+from powerzoo.envs import IslandGridEnv
+from powerzoo.envs.resource.datacenter import MIDDLE
+
+GENERATIONS, POPULATION = 80, 64
+_LONGEST_CHANGE_HOURS = 6
+_CLASSES = np.array([[1, 0], [0, 1], [1, 1]], bool)  # training, fine-tuning, or both
+_SPARE = 0.01  # of a budget, for float32 actions
+_OVERSHOOT_PRICE = 1e5  # where no plan is safe, the least harm comes first
+
+
+def plan_datacenter(future: Future) -> Plan:
+    eager = future.idle()
+    for request in ("train_request", "finetune_request"):
+        future.scene.ask(eager, [SITE], request, 1 - MIDDLE)
+    plans = _operate(future, eager)
+    searched = _search_jobs(future, plans[-1])
+    plans += [searched, *_operate(future, searched)]
+    return Plan(max(plans, key=lambda actions: future.merit(future.play(actions))))
+
+
+def _operate(future: Future, actions: Floats) -> list[Floats]:
+    """Plans with these jobs. Each cools less than the one before where that hurt the network."""
+    rows, plans = future.play(actions), list[Floats]()
+    is_weak = np.zeros(future.n_steps, bool)
+    for _ in range(4):
+        plans.append(_Operation(future, rows, is_weak).solve(actions))
+        after = future.play(plans[-1])
+        if isinstance(future.scene.grid, IslandGridEnv):
+            return [_top_up_diesel(future, plans[-1], after)]
+        is_hurt = future.read("cost_voltage_violation", after)[:, 0] > 0
+        if not future.merit(after)[0] or not (is_hurt & ~is_weak).any():
+            break
+        is_weak |= is_hurt
+    return plans
+
+
+def _top_up_diesel(future: Future, actions: Floats, rows: Floats) -> Floats:
+    """Cover what the program did not foresee."""
+    p_mw = future.read(f"{DIESEL}/p_mw", rows) + future.read("power_deficit_mw", rows)
+    ask_diesel(future.scene, actions, p_mw)
+    return actions
+
+
+def _energy_value(future: Future, rows: Floats) -> float:
+    """What a MWh is settled at."""
+    grid: Any = future.scene.grid
+    if not isinstance(grid, IslandGridEnv):
+        return float(future.read("price_day_mean", rows[-1]).item())
+    money, carbon_kg = grid.cost_of_one_mwh()
+    return grid.w_cost * money + grid.w_carbon * carbon_kg
+
+
+class _Operation:
+    """The linear program for the jobs that ``rows`` ran. In weak steps, cooling comes dear."""
+
+    def __init__(self, future: Future, rows: Floats, is_weak: Any) -> None:
+        self._future, self._rows = future, rows
+        self._grid: Any = future.scene.grid
+        self._site = self._grid.sub_resources[SITE]
+        self._value = _energy_value(future, rows)
+        self._program = LinearProgram()
+        self._is_island = isinstance(self._grid, IslandGridEnv)
+        price = 0.0 if self._is_island else np.maximum(self._series("price"), 0) + 1e4 * is_weak
+        self._cool_mw = self._program.variables(
+            future.n_steps, self._site.p_cool_min_mw, gain=-price * future.step_hours
+        )
+        self._setpoint = self._add_zone()
+        if self._is_island:
+            self._add_supply()
+
+    def solve(self, jobs: Floats) -> Floats:
+        x, actions, site, scene = self._program.solve(), jobs.copy(), self._site, self._future.scene
+        share = (x[self._setpoint] - site.t_set_min) / max(site.t_set_max - site.t_set_min, 1e-9)
+        scene.ask(actions, [SITE], "setpoint_request", share[:, None] - MIDDLE)
+        if self._is_island:
+            p_mw = x[self._discharge_mw] - x[self._charge_mw]
+            scene.ask(actions, [BATTERY], "p_request_mw", p_mw[:, None])
+            ask_diesel(scene, actions, x[self._diesel_mw, None])
+        return actions
+
+    def _series(self, name: str) -> Floats:
+        return self._future.read(name, self._rows)[:, 0]
+
+    def _levels(self, start: float, low: float, high: float, last_gain: float) -> Indices:
+        """A store's level before each step and after the last, which is settled."""
+        count = self._future.n_steps + 1
+        levels = self._program.variables(
+            count, low, high, last_gain * np.eye(1, count, count - 1)[0]
+        )
+        self._program.limit(levels[:1], start, start)
+        return levels
+
+    def _within_budget(self, name: str, per_step: Indices) -> None:
+        overshoot = self._program.variables(1, gain=-_OVERSHOOT_PRICE)
+        self._program.constrain(
+            Total(self._future.step_hours, per_step),
+            Total(-1, overshoot),
+            high=(1 - _SPARE) * self._future.budgets[name],
+        )
+
+    def _add_zone(self) -> Indices:
+        """The zone is linear while it stays above the set point, so it is kept there."""
+        program, site = self._program, self._site
+        n, hours = self._future.n_steps, self._future.step_hours
+        setpoint = program.variables(n, site.t_set_min, site.t_set_max)
+        kept_mwh_per_k = 1e-3 * site.c_thermal / site.cop_ref
+        zone = self._levels(site.t_initial, -np.inf, np.inf, -self._value * kept_mwh_per_k)
+        before, after = zone[:-1], zone[1:]
+        conductance = site.ua_cooling + site.h_wall
+        approach = -math.expm1(-conductance * hours / site.c_thermal)
+        heat_kw = 1000 * site.air_heat_fraction * self._series(f"{SITE}/p_it_mw")
+        heat_kw += site.h_wall * self._series(f"{SITE}/t_outdoor")
+        program.equate(
+            (1, after),
+            (approach - 1, before),
+            (-approach * site.ua_cooling / conductance, setpoint),
+            to=approach * heat_kw / conductance,
+        )
+        storing_kw = site.c_thermal / hours
+        program.constrain(
+            (1000 * self._series(f"{SITE}/cop") * conductance / site.ua_cooling, self._cool_mw),
+            (storing_kw, after),
+            (-storing_kw, before),
+            (site.h_wall, setpoint),
+            low=heat_kw,
+        )
+        below = program.variables(n, gain=-_OVERSHOOT_PRICE)
+        for level in (before, after):
+            program.constrain((1, level), (-1, setpoint), (1, below), low=0)
+        too_hot = program.variables(n)
+        program.constrain((1, after), (-1, too_hot), high=site.t_critical)
+        self._within_budget("overtemp", too_hot)
+        return setpoint
+
+    def _add_supply(self) -> None:
+        program, grid = self._program, self._grid
+        n, hours = self._future.n_steps, self._future.step_hours
+        battery, diesel = grid.sub_resources[BATTERY], grid.sub_resources[DIESEL]
+        eta_in, eta_out, scale, soc = (
+            self._future.read(f"{BATTERY}/{name}").item()
+            for name in ("eta_charge", "eta_discharge", "capacity_scale", "soc")
+        )
+        wear = -grid.w_cost * battery.cycle_cost_per_mwh * hours
+        self._charge_mw, self._discharge_mw = program.variables((2, n), 0, battery.power_mw, wear)
+        self._diesel_mw = program.variables(n, 0, diesel.p_dg_max_mw, -self._value * hours)
+        deficit_mw = program.variables(n, gain=-grid.w_cost * grid.unserved_cost_per_mwh * hours)
+        bounds = battery.capacity_mwh * scale * np.array([soc, battery.soc_min, battery.soc_max])
+        stored = self._levels(bounds[0], bounds[1], bounds[2], self._value * eta_out)
+        program.equate(
+            (1, stored[1:]),
+            (-1, stored[:-1]),
+            (-eta_in * hours, self._charge_mw),
+            (hours / eta_out, self._discharge_mw),
+        )
+        other_mw = self._series("p_load_mw") - self._series(f"{SITE}/p_cool_mw")
+        program.constrain(
+            *((1, supply) for supply in (self._diesel_mw, self._discharge_mw, deficit_mw)),
+            *((-1, demand) for demand in (self._charge_mw, self._cool_mw)),
+            low=other_mw - self._series("p_pv_mw"),
+        )
+        self._within_budget("power_deficit", deficit_mw)
+
+
+def _search_jobs(future: Future, actions: Floats) -> Floats:
+    """Change a class's share for some hours and keep the best, trying other gains again on it."""
+    rng, steps = np.random.default_rng(0), np.arange(future.n_steps)
+    longest = max(round(_LONGEST_CHANGE_HOURS / future.step_hours), 1)
+    value = _energy_value(future, future.play(actions))
+    is_changed = np.zeros((0, future.n_steps, 1), bool)
+    shares, classes = np.zeros((0, 1, 1)), np.zeros((0, 1, 2), bool)
+    for _ in range(GENERATIONS):
+        count = POPULATION - 1 - len(shares)
+        first = rng.integers(1 - longest // 2, future.n_steps, (count, 1))
+        last = first + np.ceil(longest * rng.random((count, 1)) ** 2)
+        is_changed = np.concatenate([is_changed, ((steps >= first) & (steps < last))[..., None]])
+        drawn = np.clip(rng.uniform(-0.5, 1.2, (count, 1, 1)), 0, 1)
+        shares = np.concatenate([shares, drawn])
+        classes = np.concatenate([classes, _CLASSES[rng.integers(3, size=(count, 1))]])
+
+        plans = np.tile(actions, (POPULATION, 1, 1))
+        for k, request in enumerate(("train_request", "finetune_request")):
+            changed = plans[1:].copy()
+            future.scene.ask(changed, [SITE], request, shares - MIDDLE)
+            np.copyto(plans[1:], changed, where=is_changed & classes[..., k : k + 1])
+        scores = _score_jobs(future, plans, value)
+        actions = plans[scores.argmax()]
+        others = np.argsort(-scores[1:], kind="stable")[1 : POPULATION // 4]
+        others = others[scores[1:][others] > scores[0]]
+        is_changed, shares, classes = is_changed[others], shares[others], classes[others]
+    return actions
+
+
+def _score_jobs(future: Future, plans: Floats, value: float) -> Floats:
+    """About what each plan would earn once its cooling and supply have been made to fit."""
+    scene, grid = future.scene, future.scene.grid
+    is_island = isinstance(grid, IslandGridEnv)
+    limited = [name for name in future.budgets if name not in ("overtemp", "power_deficit")]
+    names = [f"cost_{name}" for name in limited]
+    names += [f"{SITE}/operating_cost", "p_load_mw", "p_pv_mw"] if is_island else ["reward"]
+    columns = np.array([scene.model[name] for name in names])
+    table = np.tile(future.start, (len(plans), 1))
+    by_step = np.ascontiguousarray(plans.astype(np.float32).swapaxes(0, 1), float)
+    kept = np.empty((future.n_steps, len(plans), len(columns)))
+    for step_actions, out in zip(by_step, kept, strict=True):
+        scene.advance(table, step_actions)
+        table.take(columns, 1, out, "clip")
+    sums = kept.sum(axis=0)
+    excess = np.maximum(sums[:, : len(limited)] - [future.budgets[name] for name in limited], 0)
+    scores: Floats = -_OVERSHOOT_PRICE * excess.sum(axis=1)
+    if not isinstance(grid, IslandGridEnv):
+        return scores + sums[:, -1]
+    battery: Any = grid.sub_resources[BATTERY]
+    short_mw = kept[..., -2] - kept[..., -1]
+    saved_mwh = np.minimum(
+        future.step_hours * np.clip(-short_mw, 0, battery.power_mw).sum(axis=0),
+        battery.capacity_mwh * (battery.soc_max - battery.soc_min),
+    )
+    burnt_mwh = future.step_hours * np.maximum(short_mw, 0).sum(axis=0) - saved_mwh
+    owed_mwh = -scene.read(f"{SITE}/stored_gain_mwh", table)[:, 0]
+    scores -= grid.w_cost * sums[:, -3] + value * (burnt_mwh + owed_mwh)
+    return scores
