@@ -21,6 +21,8 @@ STEP_TARGETS = {
     "marl_der_arbitrage": 4,
     "marl_ev_v2g": 4,
     "marl_ders_benchmark": 6,
+    "dc_scheduling": 2,
+    "dc_microgrid": 1,
 }
 BATCH_TARGETS = {
     "battery_arbitrage": 0.15,
@@ -28,6 +30,8 @@ BATCH_TARGETS = {
     "marl_der_arbitrage": 0.15,
     "marl_ev_v2g": 0.15,
     "marl_ders_benchmark": 0.45,
+    "dc_scheduling": 0.15,
+    "dc_microgrid": 0.08,
 }
 FEEDER_TASKS = list(STEP_TARGETS)
 TEAMS = [name for name in list_tasks(agent_mode="multi") if name in FEEDER_TASKS]
@@ -77,7 +81,8 @@ def test_step_for_each_agent(race, n_agents):
 
 @pytest.mark.parametrize("name", FEEDER_TASKS)
 def test_batch_of_1024(race, name):
-    race(*batch(name, 1024), target=BATCH_TARGETS[name], rounds=9)
+    n_steps = 289 if name == "dc_microgrid" else 49  # an episode and its reset
+    race(*batch(name, 1024, n_steps), target=BATCH_TARGETS[name], rounds=9)
 
 
 @pytest.mark.parametrize("n_envs", [1, 7, 100, 10_240, 65_536])

@@ -180,6 +180,7 @@ class IslandGridEnv(GridEnv):
             "p_dg_mw": columns_of(model, self._named(DieselResource), "p_mw"),
             "fuel_cost": columns_of(model, self._named(DieselResource), "operating_cost"),
             "battery_deg_cost": columns_of(model, self._named(BatteryEnv), "operating_cost"),
+            "dropped_work_cost": columns_of(model, sites, "operating_cost"),
             "carbon_kg": columns_of(model, self._named(DieselResource), "carbon_kg"),
             "p_load_mw": columns_of(model, sites, "p_dc_mw"),
         }
