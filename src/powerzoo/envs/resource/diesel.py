@@ -67,7 +67,9 @@ class DieselResource(CompiledResource):
         return self.p_dg_max_mw
 
     def _action_fields(self) -> list[Field]:
-        return [Field("p_mw", "p_request_mw", self.p_dg_max_mw, low=0, high=1)]
+        # Planners divide by the scale, which a rating next to zero would overflow.
+        scale_mw = self.p_dg_max_mw if self.p_dg_max_mw > 1e-9 else 0.0
+        return [Field("p_mw", "p_request_mw", scale_mw, low=0, high=1)]
 
     def _observation_fields(self) -> list[Field]:
         per_mw = 1 / max(self.p_dg_max_mw, 1e-9)
