@@ -70,8 +70,8 @@ class _Operation:
 
     def __init__(self, future: Future, rows: Floats, is_weak: Any) -> None:
         self._future, self._rows = future, rows
-        self._grid: Any = future.scene.grid
-        self._site = self._grid.sub_resources[SITE]
+        grid: Any = future.scene.grid
+        self._grid, self._site = grid, grid.sub_resources[SITE]
         self._value = _energy_value(future, rows)
         self._program = LinearProgram()
         self._is_island = isinstance(self._grid, IslandGridEnv)
@@ -223,7 +223,8 @@ def _score_jobs(future: Future, plans: Floats, value: float) -> Floats:
     excess = np.maximum(sums[:, : len(limited)] - [future.budgets[name] for name in limited], 0)
     scores: Floats = -_OVERSHOOT_PRICE * excess.sum(axis=1)
     if not isinstance(grid, IslandGridEnv):
-        return scores + sums[:, -1]
+        scores += sums[:, -1]
+        return scores
     battery: Any = grid.sub_resources[BATTERY]
     short_mw = kept[..., -2] - kept[..., -1]
     saved_mwh = np.minimum(
