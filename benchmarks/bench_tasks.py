@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -10,9 +11,10 @@ import pytest
 from episodes import random_actions
 from networks import random_feeder
 from peers import Peer, play, play_agents, play_batch
+from reference import published
 
 from powerzoo import wrappers
-from powerzoo.tasks import get_task_class, list_tasks, make_task_env, make_task_vec
+from powerzoo.tasks import get_task_class, list_tasks, make_task, make_task_env, make_task_vec
 
 # In CartPole steps; a task that is not listed has no target.
 STEP_TARGETS = {
@@ -23,6 +25,10 @@ STEP_TARGETS = {
     "marl_ders_benchmark": 6,
     "dc_scheduling": 2,
     "dc_microgrid": 1,
+    "marl_opf": 4,
+    "marl_uc": 4,
+    "opf_118": 16,
+    "gencos_bidding": 15,
 }
 BATCH_TARGETS = {
     "battery_arbitrage": 0.15,
@@ -32,9 +38,13 @@ BATCH_TARGETS = {
     "marl_ders_benchmark": 0.45,
     "dc_scheduling": 0.15,
     "dc_microgrid": 0.08,
+    "marl_opf": 0.08,
+    "marl_uc": 0.08,
+    "opf_118": 2,
 }
-FEEDER_TASKS = list(STEP_TARGETS)
-TEAMS = [name for name in list_tasks(agent_mode="multi") if name in FEEDER_TASKS]
+# The others only run for longer, or under another name.
+TASKS = [name for name in list_tasks() if not name.endswith(("_7d", "_safe"))]
+TEAMS = [name for name in list_tasks(agent_mode="multi") if name in TASKS]
 MODES = [(name, mode) for name in TEAMS for mode in get_task_class(name).supported_modes]
 
 
@@ -55,16 +65,16 @@ def batch(name, n_envs, n_steps=49, threads=1, **kwargs):
     return play_batch(envs, [drawn[k % 7] for k in range(n_steps)]), n_envs * n_steps
 
 
-@pytest.mark.parametrize("name", FEEDER_TASKS)
+@pytest.mark.parametrize("name", TASKS)
 def test_step(race, name):
-    race(*single(gym.make(f"PowerZoo/{name}-v0")), target=STEP_TARGETS[name])
+    race(*single(gym.make(f"PowerZoo/{name}-v0")), target=STEP_TARGETS.get(name), rounds=9)
 
 
 @pytest.mark.parametrize("framework", ["auto", "pettingzoo"])
 @pytest.mark.parametrize(("name", "mode"), MODES)
 def test_agents_step(race, name, mode, framework):
     env = make_task_env(name, framework=framework, obs_mode=mode)
-    race(*team(env), target=STEP_TARGETS[name], rounds=9)
+    race(*team(env), target=STEP_TARGETS.get(name), rounds=9)
 
 
 @pytest.mark.parametrize("n_agents", [2, 20, 200])
@@ -79,10 +89,11 @@ def test_step_for_each_agent(race, n_agents):
     race(work, count * n_agents)
 
 
-@pytest.mark.parametrize("name", FEEDER_TASKS)
+@pytest.mark.parametrize("name", TASKS)
 def test_batch_of_1024(race, name):
-    n_steps = 289 if name == "dc_microgrid" else 49  # an episode and its reset
-    race(*batch(name, 1024, n_steps), target=BATCH_TARGETS[name], rounds=9)
+    n_steps = make_task(name).n_steps + 1  # an episode and its reset
+    rounds = 1 if name == "gencos_bidding" else 7
+    race(*batch(name, 1024, n_steps), target=BATCH_TARGETS.get(name), rounds=rounds)
 
 
 @pytest.mark.parametrize("n_envs", [1, 7, 100, 10_240, 65_536])
@@ -90,9 +101,8 @@ def test_batch_size(race, n_envs):
     race(*batch("battery_arbitrage", n_envs), rounds=9 if n_envs < 1000 else 3)
 
 
-@pytest.mark.parametrize("mode", ["SameStep"])
-def test_batch_autoreset(race, mode):
-    race(*batch("battery_arbitrage", 1024, autoreset_mode=mode), target=0.15, rounds=9)
+def test_batch_with_same_step_reset(race):
+    race(*batch("battery_arbitrage", 1024, autoreset_mode="SameStep"), target=0.15, rounds=9)
 
 
 def test_two_threads(race):
@@ -117,8 +127,10 @@ def test_step_for_each_bus(race, n_bus):
         "TaskCMDPWrapper",
     ],
 )
-def test_wrapped_step(race, wrapper):
-    race(*single(getattr(wrappers, wrapper)(make_task_env("battery_arbitrage"))))
+@pytest.mark.parametrize("n_bus", [33, 330])
+def test_wrapped_step(race, wrapper, n_bus):
+    env = make_task_env("battery_arbitrage", case=random_feeder(n_bus, 0))
+    race(*single(getattr(wrappers, wrapper)(env)), rounds=9)
 
 
 def test_dict_step(race):
@@ -137,20 +149,56 @@ def test_seeded_reset(race):
     race(lambda: [env.reset(seed=seed) for seed in range(200)], 200)
 
 
-@pytest.mark.parametrize("name", list_tasks())
+@pytest.mark.parametrize("name", TASKS)
 def test_copy(race, name):
     env = gym.make(f"PowerZoo/{name}-v0")
     env.reset(seed=0)
     race(lambda: [copy.deepcopy(env) for _ in range(50)], 50, rounds=9)
 
 
-@pytest.mark.parametrize("name", list_tasks())
+@pytest.mark.parametrize("name", TASKS)
 def test_build(race, name):
     race(lambda: make_task_env(name), 1, rounds=5)
 
 
+def ten_times(name):
+    """The keywords of a task with about ten times its buses, devices or jobs."""
+    if name == "dc_microgrid":
+        often = [{"arrival_interval_hours": hours} for hours in (2 / 30, 1 / 30)]
+        return {"n_gpus": 10_000, "max_jobs": 480, "train_cfg": often[0], "finetune_cfg": often[1]}
+    if name in ("marl_opf", "marl_uc", "gencos_bidding"):
+        return {"case": published("57")}
+    if name in ("opf_118", "comparison_tso_centralized"):
+        return {"case": published("pglib 1354_pegase")}
+    devices = {
+        "dso": {"num_flexloads": 60},
+        "marl_der_arbitrage": {"num_batteries": 30, "battery_power_mw": 0.06},
+        "joint_trans_dist": {"num_batteries": 30, "battery_power_mw": 0.06},
+        "marl_ev_v2g": {"num_evs": 50},
+        "marl_ders_benchmark": {"num_batteries": 40, "num_pv": 40, "num_flexloads": 40},
+    }
+    n_bus = 1410 if name == "marl_ders_benchmark" else 330
+    return {"case": random_feeder(n_bus, 0), **devices.get(name, {})}
+
+
+@pytest.mark.parametrize("work", ["build", "reset", "step", "copy"])
+@pytest.mark.parametrize("name", TASKS)
+def test_ten_times(race, name, work):
+    build = partial(make_task_env, name, framework="gymnasium", **ten_times(name))
+    env = build()
+    env.reset(seed=0)
+    works = {
+        "build": (build, 1),
+        "reset": (lambda: [env.reset() for _ in range(20)], 20),
+        "step": single(env, 96),
+        "copy": (lambda: [copy.deepcopy(env) for _ in range(20)], 20),
+    }
+    race(*works[work], rounds=3)
+
+
 @pytest.mark.parametrize(
-    "statement", ["import powerzoo", "import powerzoo.tasks", "import gym_simplegrid"]
+    "statement",
+    ["import powerzoo", "import powerzoo.tasks", "import ns_gym", "import gym_simplegrid"],
 )
 def test_import(race, statement):
     def python(code):
