@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from powerzoo.benchmarks.oracles.datacenter import plan_datacenter
+from powerzoo.benchmarks.oracles.commitment import plan_commitment
+from powerzoo.benchmarks.oracles.dispatch import plan_dispatch
 from powerzoo.benchmarks.oracles.feeder import plan_feeder
 from powerzoo.benchmarks.oracles.future import Future, Plan
 
@@ -24,4 +26,8 @@ ORACLES: dict[str, Oracle] = {
         ("dc_scheduling", "dc_microgrid", "dc_microgrid_safe"),
         Oracle(plan_datacenter, "search + LP"),
     ),
+    "marl_opf": Oracle(plan_dispatch, "LP"),
+    **dict.fromkeys(("opf_118", "opf_118_7d"), Oracle(plan_dispatch, "QP")),
+    "marl_uc": Oracle(plan_commitment, "MILP"),
+    "comparison_tso_centralized": Oracle(plan_commitment, "MILP, rounded"),
 }

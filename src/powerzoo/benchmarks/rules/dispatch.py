@@ -59,11 +59,18 @@ def _commit_and_dispatch(scene: Scene, secure: bool) -> Floats:
                 break
 
     actions = scene.idle()
+    ask_units(scene, actions, p_mw, chosen < 0)
+    return actions
+
+
+def ask_units(scene: Scene, actions: Floats, p_mw: Floats, is_on: Any = True) -> None:
+    """Put the scores that give these outputs into flat ``actions``, and any switches."""
+    grid: Any = scene.grid
+    units = grid.system.units.table
     range_mw = np.maximum(units["p_max_mw"] - units["p_min_mw"], 1e-9)
     _ask(scene, actions, "unit_request", 1 + (p_mw - units["p_min_mw"]) / range_mw)
-    if system.commits:
-        _ask(scene, actions, "unit_off_request", chosen)
-    return actions
+    if grid.system.commits:
+        _ask(scene, actions, "unit_off_request", np.where(is_on, -1.0, 1.0))
 
 
 def _dispatch(

@@ -1,0 +1,211 @@
+"""The oracle of the commitment tasks: a mixed-integer program of the whole episode.
+
+Line limits and the tangents of curved costs are added as solutions break them. A small system is
+solved exactly. A large one keeps the switches that its linear relaxation has settled and searches
+over the rest, and the relaxation is then the bound.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.future import Future, Plan
+from powerzoo.benchmarks.oracles.program import LinearProgram, Total
+from powerzoo.benchmarks.rules.dispatch import ask_units
+from powerzoo.case.columns import Branch
+from powerzoo.envs.grid.trans_system import Transmission
+from powerzoo.powerflow import solve
+from powerzoo.powerflow.mesh import mesh_of, undispatched
+
+MARGIN_MW = 1e-3  # kept from each limit, since actions are float32
+MAX_EXACT_SWITCHES = 600
+MAX_ROUNDS = 40
+COST_GAP = 2e-5  # of the cost; what the tangents may leave out
+_OVERSHOOT_FACTOR = 100  # times the price of lost load: what a plan does only if it must
+
+
+def true_loads_mw(future: Future) -> Floats:
+    """Each bus's load at each step, which no action changes."""
+    grid: Any = future.scene.grid
+    if grid.system.band_pu:
+        raise ValueError("there is no oracle for physics='ac', as there is no AC-OPF")
+    return future.read("bus_load_mw", future.play(future.idle()))
+
+
+def plan_commitment(future: Future) -> Plan:
+    model = _CommitmentProgram(future)
+    program, on = model.program, model.on
+    is_exact = on.size <= MAX_EXACT_SWITCHES
+    program.limit(model.caution, 0, 0)
+    x = model.solve()
+    if is_exact:
+        program.make_whole(on)
+        model.solve()
+    bound = model.earned(program.bound, x)
+
+    program.limit(model.caution, 1, 1)
+    if not is_exact:
+        x = model.round_up(x)
+    x = model.solve()
+    actions = future.idle()
+    ask_units(future.scene, actions, x[model.p_mw], x[on] > 0.5)
+    return Plan(actions, bound)
+
+
+class _CommitmentProgram:
+    """Maximises minus the cost in dollars. Variables are by step and unit."""
+
+    def __init__(self, future: Future) -> None:
+        grid: Any = future.scene.grid
+        self._future, self._reward_scale = future, grid._objective.reward_scale
+        self._system: Transmission = grid.system
+        self._units = self._system.units.table
+        self._loads_mw = true_loads_mw(future)
+        self._shape = future.n_steps, len(self._units)
+        self._penalty = _OVERSHOOT_FACTOR * self._system.lost_load_price
+        self.program = LinearProgram(mip_rel_gap=1e-5)
+        self.caution = self.program.variables(1)
+        self._overshoot = self.program.variables(2, gain=-self._penalty)
+        self._add_units()
+        self._add_costs()
+        self._add_demand()
+
+    def _add_units(self) -> None:
+        program, units, hours = self.program, self._units, self._future.step_hours
+        read, shape, steps = self._future.read, self._shape, np.arange(self._shape[0])
+        # Every unit is on at the start, and some may not stop yet.
+        self._must_run = (steps[:, None] * hours < read("unit_locked_hours") - 1e-7) | (
+            not self._system.commits
+        )
+        standing = hours * (units["no_load_cost"] + units["fixed_cost"])
+        self.on = on = program.variables(shape, self._must_run, 1, -standing)
+        self.p_mw = p_mw = program.variables(shape, -np.inf)
+        starts = program.variables(shape, 0, 1, -units["startup_cost"])
+        stops = program.variables(shape, 0, 1, -units["shutdown_cost"])
+        was_on, was_mw = (
+            np.vstack([program.variables(shape[1], read(name), read(name)), now[:-1]])
+            for name, now in (("committed", on), ("unit_power_mw", p_mw))
+        )
+        program.equate((1, on), (-1, was_on), (-1, starts), (1, stops))
+
+        for switches, name, sign in ((starts, "min_up_hours", -1), (stops, "min_down_hours", 1)):
+            held_steps = np.maximum(np.ceil(units[name] / hours - 1e-7), 1)
+            lags = np.arange(min(int(held_steps.max()), len(steps)))
+            recent = switches[np.maximum(steps[:, None] - lags, 0)].transpose(0, 2, 1)
+            counts = (lags < held_steps[:, None]) & (lags <= steps[:, None, None])
+            program.constrain(Total(counts, recent), (sign, on), high=sign > 0)
+
+        low, high = units["p_min_mw"], units["p_max_mw"]
+        reach = np.minimum(units["ramp_mw_per_hour"] * hours, np.maximum(high - low, high))
+        first = np.clip(reach, low, high)  # the most that a unit gives as it starts
+        program.constrain((1, p_mw), (-low, on), low=0)
+        program.constrain((1, p_mw), (-high, on), (high - first, starts), high=0)
+        rise = (1, p_mw), (-1, was_mw), (-reach, on)
+        program.constrain(*rise, (reach - first, starts), (low, stops), high=0)
+        fall = (1, was_mw), (-1, p_mw), (-reach, on)
+        program.constrain(*fall, (reach + low, starts), (-high, stops), high=0)
+
+    def _add_costs(self) -> None:
+        self._running = self.program.variables(self._shape, -np.inf, gain=-self._future.step_hours)
+        everywhere = np.ones(self._shape, bool)
+        self._add_cost_tangents(self._units["p_min_mw"] * everywhere, everywhere)
+
+    def _curves(self, p_mw: Floats) -> tuple[Floats, Floats]:
+        """Each unit's cost for an hour at these outputs, less the fixed part; and its slope."""
+        costs = self._system.units.costs
+        x = np.array([costs.fill(row) for row in p_mw])
+        at_mw = p_mw[:, costs.unit]
+        is_marginal = (costs.start_mw <= at_mw) & (at_mw < costs.end_mw)
+        firsts = np.searchsorted(costs.unit, np.arange(len(self._units)))
+        values = x * (costs.price + costs.quadratic * x)
+        slopes = is_marginal * (costs.price + 2 * costs.quadratic * x)
+        return np.add.reduceat(values, firsts, axis=1), np.add.reduceat(slopes, firsts, axis=1)
+
+    def _add_cost_tangents(self, p_mw: Floats, where: Any) -> None:
+        # The offset is scaled by the switch, which makes the relaxation far tighter.
+        values, slopes = self._curves(p_mw)
+        self.program.constrain(
+            (1, self._running[where]),
+            (-slopes[where], self.p_mw[where]),
+            ((slopes * p_mw - values)[where], self.on[where]),
+            low=0,
+        )
+
+    def _add_demand(self) -> None:
+        program, system, units = self.program, self._system, self._units
+        case, n_steps = undispatched(system.case), self._shape[0]
+        totals_mw = self._loads_mw.sum(axis=1) + system.shunt_mw
+        self._mismatch_mw = program.variables((n_steps, 2), gain=-self._penalty)
+        program.equate(Total(1, self.p_mw), Total([1, -1], self._mismatch_mw), to=totals_mw)
+        if "reserve_shortfall" in self._future.budgets and system.reserve_margin is not None:
+            short_mw = program.variables(n_steps)
+            needed_mw = (1 + system.reserve_margin) * totals_mw
+            program.constrain(Total(units["p_max_mw"], self.on), (1, short_mw), low=needed_mw)
+            self._spend("reserve_shortfall", short_mw, self._overshoot[0])
+
+        lines = mesh_of(case).lines["row"]
+        ratings_mw = case.branch[lines, Branch.rateA] * self._future.read("line_rating_scale")
+        rated = np.flatnonzero((ratings_mw > 0) & np.isfinite(ratings_mw))
+        network: Any = system.network
+        self._ratings_mw = ratings_mw[rated]
+        self._per_mw = network.solver.shift_factors(rated)[:, units["bus"]]
+        self._load_flows_mw = solve(case, self._loads_mw, method="dc").p_from_mw[:, lines[rated]]
+        self._overloads_mw = np.full((2, *self._load_flows_mw.shape), -1)  # made when needed
+
+    def _spend(self, name: str, costs: Indices, overshoot: Any) -> None:
+        budget = self._future.budgets[name]
+        spare = Total(1e-6 * budget, self.caution)
+        self.program.constrain(Total(1, costs), spare, (-1, overshoot), high=budget)
+
+    def solve(self) -> Floats:
+        for _ in range(MAX_ROUNDS):
+            x = self.program.solve()
+            if not (self._limit_lines(x) | self._follow_costs(x)):
+                return x
+        raise RuntimeError(f"the oracle's program has not settled in {MAX_ROUNDS} rounds")
+
+    def _limit_lines(self, x: Floats) -> bool:
+        flows_mw = self._load_flows_mw + np.einsum("lu,tu->tl", self._per_mw, x[self.p_mw])
+        is_over = np.array([flows_mw, -flows_mw]) > self._ratings_mw - MARGIN_MW
+        if not (new := is_over & (self._overloads_mw < 0)).any():
+            return False
+        way, step, line = np.nonzero(new)
+        sign = 1 - 2 * way
+        self._overloads_mw[new] = self.program.variables(len(step))
+        self.program.constrain(
+            Total(sign[:, None] * self._per_mw[line], self.p_mw[step]),
+            (-1, self._overloads_mw[new]),
+            Total(MARGIN_MW, self.caution),
+            high=self._ratings_mw[line] - sign * self._load_flows_mw[step, line],
+        )
+        known = self._overloads_mw[self._overloads_mw >= 0]
+        self._spend("thermal_overload", known, self._overshoot[1])
+        return True
+
+    def _follow_costs(self, x: Floats) -> bool:
+        on = x[self.on]
+        when_on_mw = x[self.p_mw] / np.maximum(on, 1e-6)
+        missed = on * self._curves(when_on_mw)[0] - x[self._running]
+        allowed = COST_GAP * np.abs(x[self._running]).sum() + 1e-3
+        if missed.sum() <= allowed:
+            return False
+        self._add_cost_tangents(when_on_mw, missed > allowed / missed.size)
+        return True
+
+    def round_up(self, x: Floats) -> Floats:
+        """Switch on, a few at a time, the units that the relaxation runs the most."""
+        low = self._must_run.astype(float)
+        while (undecided := np.abs(x[self.on] - 0.5) < 0.5 - 1e-6).any():
+            shares = np.where(undecided, x[self.on], 0)
+            low[shares >= 0.8 * shares.max()] = 1
+            self.program.limit(self.on, low, 1)
+            x = self.program.solve()
+            self._limit_lines(x)
+        self.program.limit(self.on, x[self.on].round(), x[self.on].round())
+        return x
+
+    def earned(self, objective: float, x: Floats) -> float:
+        """The objective in the task's units, without the penalties that only steer the program."""
+        penalties = self._penalty * (x[self._overshoot].sum() + x[self._mismatch_mw].sum())
+        return float(self._reward_scale * (objective + penalties))
