@@ -1,6 +1,7 @@
 """Baseline policies, and the means to score a policy against them."""
 
 from powerzoo.benchmarks.evaluation import evaluate, evaluate_task
+from powerzoo.benchmarks.plots import plot_episode
 from powerzoo.benchmarks.policies import (
     OraclePolicy,
     Policy,
@@ -19,5 +20,6 @@ __all__ = [
     "evaluate",
     "evaluate_task",
     "normalized_score",
+    "plot_episode",
     "reference_returns",
 ]

@@ -161,6 +161,11 @@ def grid_of(env: Any) -> GridEnv:
     raise TypeError(f"expected a PowerZoo env or a native batch, got {env}")
 
 
+def simulator_of(env: Any) -> Simulator:
+    core = core_of(env)
+    return core._simulator if isinstance(core, BatchEnv) else grid_of(env)._place()[0]
+
+
 def task_of(env: Any) -> Any:
     """The task that built the env, if one did."""
     return getattr(grid_of(env)._owner, "task", None)

@@ -11,9 +11,8 @@ import numpy as np
 
 from powerzoo._gym_ids import BUILTIN_TASKS
 from powerzoo._validate import choice, number
-from powerzoo.benchmarks.scene import core_of, grid_of, layers_of, task_of
+from powerzoo.benchmarks.scene import grid_of, layers_of, simulator_of, task_of
 from powerzoo.envs import GridEnv, PowerEnv
-from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks import get_task_class
 
 FOLDER = Path(__file__).with_name("references")
@@ -81,9 +80,7 @@ def why_unscored(env: Any) -> str | None:
     grid = grid_of(env)
     if _devices(grid) != _devices(stock.grid):
         return "the task's devices have been changed"
-    core = core_of(env)
-    table = (core._simulator if isinstance(core, BatchEnv) else grid._place()[0]).table
-    usual = stock.grid._place()[0].table[0]
+    table, usual = simulator_of(env).table, simulator_of(stock).table[0]
     for name in stock.grid.model.tunables:
         if (table[:, grid.model[name]] != usual[stock.grid.model[name]]).any():
             return f"{name} has been changed"

@@ -17,6 +17,7 @@ from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_o
 from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.objective import RewardFunction
+from powerzoo.envs.rendering import RENDER_METADATA
 from powerzoo.envs.resource import ResourceEnv
 
 
@@ -44,6 +45,8 @@ class PowerEnv(BaseEnv):
 
     delta_t_minutes: Any = Fixed()
     reward_fn = Fixed[RewardFunction | None]()
+    metadata = RENDER_METADATA
+    render_mode: Any = OfGrid()
     _np_random: Any = OfGrid()
     _np_random_seed: Any = OfGrid()
     task: Any = None  # the task that built this env, if one did
@@ -122,6 +125,9 @@ class PowerEnv(BaseEnv):
     def obs(self, state: Any = None) -> Any:
         state = self.grid.state() if state is None else state
         return state["observation"] | {"grid": self.grid.obs(state)}
+
+    def render(self) -> Any:
+        return self.grid.render()
 
     def constraint_names(self) -> tuple[str, ...]:
         return self.grid.constraint_names()

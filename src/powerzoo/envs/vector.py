@@ -18,6 +18,7 @@ from powerzoo._validate import choice, integer
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator, checked_seed
 from powerzoo.envs.grid import GridEnv
+from powerzoo.envs.rendering import RENDER_METADATA, frame, recording
 
 Mask = NDArray[np.bool_]
 
@@ -45,7 +46,8 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         self.num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
         self.autoreset_mode = as_autoreset_mode(autoreset_mode)
-        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
+        self.metadata = {"autoreset_mode": self.autoreset_mode, **RENDER_METADATA}
+        self.render_mode = grid.render_mode
         if 4 * self.num_envs * len(interface.observed) > MAX_STATE_BYTES:
             raise ValueError(
                 f"the observations of {num_envs:,} envs would be over the 16 GiB limit"
@@ -56,7 +58,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = interface.action_space()
         threads = thread_count(threads, self.num_envs * grid.case.n_bus)
         simulator = Simulator(interface.model, self.num_envs, threads, slice_size(grid.case.n_bus))
-        self._simulator = simulator
+        self._simulator = simulator = recording(simulator, grid)
         if interface.model.runs_python:
             for env in range(self.num_envs):
                 simulator.views.append(copy.deepcopy(grid, {id(grid._simulator): simulator}))
@@ -145,6 +147,12 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         info = self._info(report)
         info.update(final)
         return observations, rewards, terminations, truncations, info
+
+    def render(self) -> tuple[Any, ...] | None:
+        """Each env's episode so far as pixels, or None without a ``render_mode``."""
+        if self.render_mode is None:
+            return None
+        return tuple(frame(self._simulator, self.grid, env) for env in range(self.num_envs))
 
     def _new_outputs(self) -> tuple[Observation, Floats]:
         n_rows = _OUTCOME_ROWS + len(self.interface.model.info.report_columns)

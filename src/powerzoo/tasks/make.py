@@ -11,6 +11,7 @@ from powerzoo._validate import choice, integer, refuse
 from powerzoo.envs.config import keywords
 from powerzoo.envs.engine.simulator import MAX_ENVS
 from powerzoo.envs.flatten import FlattenWrapper
+from powerzoo.envs.rendering import checked_render_mode
 from powerzoo.envs.vector import BatchEnv, as_autoreset_mode
 from powerzoo.tasks.adapters import StackedAgents
 from powerzoo.tasks.base import ScenarioTask, Task
@@ -41,13 +42,14 @@ def make_task_env(
     split: str | None = "train",
     framework: str = "auto",
     *,
-    render_mode: None = None,
+    render_mode: str | None = None,
     **kwargs: Any,
 ) -> Any:
     """The env of a task on one split of the data: ``"train"``, ``"val"`` or ``"test"``.
 
     A multi-agent task comes with dicts keyed by agent: RLlib's for ``framework="auto"`` or
     ``"rllib"``, or PettingZoo's. ``"gymnasium"`` gives it arrays with a row for each agent.
+    With ``render_mode="rgb_array"``, ``render()`` draws the episode so far.
 
     >>> env = make_task_env("battery_arbitrage", split="test")
     >>> observation, info = env.reset(seed=0)
@@ -56,10 +58,17 @@ def make_task_env(
     True
     """
     framework = choice(framework, "framework", FRAMEWORKS)
-    refuse(render_mode, "render_mode", "power tasks do not render")
+    render_mode = checked_render_mode(render_mode)
     if framework == "rllib":
         rllib_env_class(required=True)
-    task = make_task(name, split, **kwargs)
+    env = _view(make_task(name, split, **kwargs), framework)
+    if render_mode is not None:
+        scenario = getattr(env, "stacked", env).unwrapped
+        scenario.grid.set_render_mode(render_mode)
+    return env
+
+
+def _view(task: Task, framework: str) -> Any:
     if framework == "gymnasium":
         return task.create_gymnasium_env()
     if framework != "pettingzoo":

@@ -29,6 +29,7 @@ from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.timeline import Timeline
 from powerzoo.envs.hosting import checked_hosted_action
 from powerzoo.envs.objective import Objective
+from powerzoo.envs.rendering import RENDER_METADATA, checked_render_mode, frame, recording
 from powerzoo.envs.resource.base import ResourceEnv
 
 MAX_RESOURCES = 100_000
@@ -54,6 +55,7 @@ class GridEnv(BaseEnv):
         randomize_start_time: start at any step of the day.
     """
 
+    metadata = RENDER_METADATA
     default_case: CaseLike
     solvers: tuple[str, ...]
     state_columns: tuple[str, ...]  # the network's arrays in state()
@@ -265,6 +267,17 @@ class GridEnv(BaseEnv):
     def obs(self, state: Any = None) -> Any:
         return (self.state() if state is None else state)["observation"]["grid"]
 
+    def set_render_mode(self, render_mode: str | None) -> None:
+        """With ``"rgb_array"``, keep each episode from the next reset on, for ``render()``."""
+        self.render_mode = checked_render_mode(render_mode)
+        if self._simulator is not None:
+            self._simulator = recording(self._simulator, self)
+
+    def render(self) -> Any:
+        """The episode so far as pixels, or None without a ``render_mode``."""
+        simulator, env, _ = self._place()
+        return frame(simulator, self, env) if self.render_mode else None
+
     def _info(self) -> Info:
         simulator, env, _ = self._place()
         info = simulator.model.info.reader.read(simulator.table, env)
@@ -342,7 +355,7 @@ class GridEnv(BaseEnv):
 
     def _place(self) -> tuple[Simulator, int, str]:
         if self._simulator is None:
-            self._simulator = Simulator(assemble(self))
+            self._simulator = recording(Simulator(assemble(self)), self)
             self._simulator.views = [self] if self._simulator.model.runs_python else []
         return self._simulator, self._env, ""
 

@@ -14,6 +14,7 @@ from powerzoo.envs import GridEnv, ResourceEnv
 from powerzoo.envs.engine.copying import CheapCopy, Shared
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import box_of
+from powerzoo.envs.rendering import RENDER_METADATA
 from powerzoo.tasks.adapters.stacked import StackedAgents
 
 Observations = dict[str, Observation]
@@ -57,6 +58,8 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
         stacked: the same env, with arrays in place of dicts.
     """
 
+    metadata = RENDER_METADATA
+
     def __init__(self, stacked: StackedAgents) -> None:
         self.stacked = stacked
         self.possible_agents = stacked.possible_agents
@@ -75,6 +78,10 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
     @property
     def resources(self) -> dict[str, ResourceEnv]:
         return self.stacked.resources
+
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return self.grid.render_mode
 
     @property
     def task(self) -> Any:
@@ -182,6 +189,9 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
             infos = self._infos(info)
         ends = layout.endings[bool(terminated)].copy(), layout.endings[bool(truncated)].copy()
         return layout.dicts.by_agent(observations), rewards, *ends, infos
+
+    def render(self) -> Any:
+        return self.stacked.render()
 
     def close(self) -> None:
         self.stacked.close()

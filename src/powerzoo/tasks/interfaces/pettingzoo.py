@@ -20,6 +20,7 @@ _FORWARDED = {
     "get_observation_fields",
     "get_state_fields",
     "grid",
+    "render_mode",
     "resources",
     "stacked",
     "state_space",
@@ -39,9 +40,8 @@ class TaskPettingZooWrapper(CheapCopy, ParallelEnv):  # type: ignore[misc]
         self.env = env
         self.metadata: dict[str, Any] = {
             "name": getattr(env.task, "name", "powerzoo"),
-            "render_modes": [],
+            **env.metadata,
         }
-        self.render_mode = None
         self.possible_agents = list(env.possible_agents)
         self.agents: list[str] = []
 
@@ -78,6 +78,9 @@ class TaskPettingZooWrapper(CheapCopy, ParallelEnv):  # type: ignore[misc]
 
     def state(self) -> Observation:
         return self.env.state()
+
+    def render(self) -> Any:
+        return self.env.render()
 
     def close(self) -> None:
         self.env.close()
