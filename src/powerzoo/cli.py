@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from powerzoo import __version__
-from powerzoo.commands import flow, listing, references, run
+from powerzoo.commands import evaluation, flow, listing, references, run
 
-COMMANDS = {"list": listing, "run": run, "pf": flow, "references": references}
+COMMANDS = {"list": listing, "run": run, "eval": evaluation, "pf": flow, "references": references}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

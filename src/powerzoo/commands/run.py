@@ -6,16 +6,17 @@ from argparse import ArgumentParser, Namespace
 from powerzoo.commands.table import print_table
 from powerzoo.commands.task_options import add_task_arguments, task_keywords
 
-# An env that solves in Python gains nothing from a large batch.
+# An env or an oracle that solves in Python gains nothing from a large batch.
 _USUAL_ENVS, _PYTHON_ENVS = 1024, 16
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_task_arguments(parser, split="train")
-    parser.add_argument("--policy", default="rule", help="idle, random, greedy or rule (default)")
+    parser.add_argument("--policy", default="rule", help="idle, random, greedy, rule or oracle")
     parser.add_argument("--envs", type=int, help=f"the batch's size (default: {_USUAL_ENVS})")
     parser.add_argument("--episodes", type=int, default=1, help="for each env (default: 1)")
     parser.add_argument("--threads", type=int, help="default: the cores that pay off")
+    parser.add_argument("--plot", metavar="FILE", help="draw the first episode, as in episode.png")
 
 
 def execute(arguments: Namespace) -> int:
@@ -23,16 +24,19 @@ def execute(arguments: Namespace) -> int:
     from tqdm import tqdm
 
     from powerzoo._validate import integer
-    from powerzoo.benchmarks import baseline
-    from powerzoo.tasks import make_task, make_task_vec
+    from powerzoo.benchmarks import baseline, evaluate, plot_episode
+    from powerzoo.benchmarks.plots import checked_picture_path
+    from powerzoo.tasks import make_task, make_task_env, make_task_vec
 
     keywords = task_keywords(arguments)
     n_episodes = integer(arguments.episodes, "--episodes", 1)
+    picture = None if arguments.plot is None else checked_picture_path(arguments.plot)
     task = make_task(arguments.task, **keywords)
     grid = task.create_scenario().grid
     n_envs = arguments.envs
     if n_envs is None:
-        n_envs = _PYTHON_ENVS if grid.model.runs_python else _USUAL_ENVS
+        is_slow = grid.model.runs_python or arguments.policy.casefold() == "oracle"
+        n_envs = _PYTHON_ENVS if is_slow else _USUAL_ENVS
     envs = make_task_vec(arguments.task, n_envs, threads=arguments.threads, **keywords)
     policy = baseline(arguments.policy, envs, arguments.seed)
     spec = task.constraint_spec()
@@ -67,4 +71,10 @@ def execute(arguments: Namespace) -> int:
             ("speed", f"{n_steps / env_seconds:,.0f} env steps a second, policy not counted"),
         ]
     )
+    if picture is not None:
+        env = make_task_env(
+            arguments.task, framework="gymnasium", render_mode="rgb_array", **keywords
+        )
+        evaluate(policy, env, 1, arguments.seed)  # which is the episode of the batch's first env
+        plot_episode(env, picture)
     return 0
