@@ -3,6 +3,7 @@
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.interfaces.pettingzoo import TaskPettingZooWrapper
 from powerzoo.wrappers.forecast import ForecastWrapper
+from powerzoo.wrappers.frameworks import local_ray, to_sb3
 from powerzoo.wrappers.marl import MARLWrapper
 from powerzoo.wrappers.observation import GymnasiumWrapper, NormalizationWrapper
 from powerzoo.wrappers.safety import (
@@ -23,4 +24,6 @@ __all__ = [
     "SafeRLWrapper",
     "TaskCMDPWrapper",
     "TaskPettingZooWrapper",
+    "local_ray",
+    "to_sb3",
 ]
