@@ -34,32 +34,47 @@ def true_loads_mw(future: Future) -> Floats:
 
 
 def plan_commitment(future: Future) -> Plan:
-    model = _CommitmentProgram(future)
+    """The env leaves load unmatched only when the units are at their limits, which is not linear.
+
+    So the first program may do it freely, as a bound must allow; and if the env then departs from
+    its plan, a second one does it only where it must.
+    """
+    plan, is_followed = _plan(future, avoids_mismatch=False)
+    if is_followed:
+        return plan
+    options = plan.actions, _plan(future, avoids_mismatch=True)[0].actions
+    return Plan(max(options, key=lambda actions: future.merit(future.play(actions))), plan.bound)
+
+
+def _plan(future: Future, avoids_mismatch: bool) -> tuple[Plan, bool]:
+    model = _CommitmentProgram(future, avoids_mismatch)
     program, on = model.program, model.on
     is_exact = on.size <= MAX_EXACT_SWITCHES
     program.limit(model.caution, 0, 0)
     x = model.solve()
-    if is_exact:
+    if is_exact and model.has_switches:
         program.make_whole(on)
-        model.solve()
+        x = model.solve()
     bound = model.earned(program.bound, x)
 
     program.limit(model.caution, 1, 1)
     if not is_exact:
-        x = model.round_up(x)
+        model.round_up(x)
     x = model.solve()
     actions = future.idle()
     ask_units(future.scene, actions, x[model.p_mw], x[on] > 0.5)
-    return Plan(actions, bound)
+    delivered_mw = future.read("unit_power_mw", future.play(actions))
+    return Plan(actions, bound), np.allclose(delivered_mw, x[model.p_mw], rtol=0, atol=MARGIN_MW)
 
 
 class _CommitmentProgram:
     """Maximises minus the cost in dollars. Variables are by step and unit."""
 
-    def __init__(self, future: Future) -> None:
+    def __init__(self, future: Future, avoids_mismatch: bool) -> None:
         grid: Any = future.scene.grid
         self._future, self._reward_scale = future, grid._objective.reward_scale
         self._system: Transmission = grid.system
+        self.has_switches = self._system.commits
         self._units = self._system.units.table
         self._loads_mw = true_loads_mw(future)
         self._shape = future.n_steps, len(self._units)
@@ -69,14 +84,14 @@ class _CommitmentProgram:
         self._overshoot = self.program.variables(2, gain=-self._penalty)
         self._add_units()
         self._add_costs()
-        self._add_demand()
+        self._add_demand(avoids_mismatch)
 
     def _add_units(self) -> None:
         program, units, hours = self.program, self._units, self._future.step_hours
         read, shape, steps = self._future.read, self._shape, np.arange(self._shape[0])
         # Every unit is on at the start, and some may not stop yet.
         self._must_run = (steps[:, None] * hours < read("unit_locked_hours") - 1e-7) | (
-            not self._system.commits
+            not self.has_switches
         )
         standing = hours * (units["no_load_cost"] + units["fixed_cost"])
         self.on = on = program.variables(shape, self._must_run, 1, -standing)
@@ -132,11 +147,14 @@ class _CommitmentProgram:
             low=0,
         )
 
-    def _add_demand(self) -> None:
+    def _add_demand(self, avoids_mismatch: bool) -> None:
         program, system, units = self.program, self._system, self._units
         case, n_steps = undispatched(system.case), self._shape[0]
         totals_mw = self._loads_mw.sum(axis=1) + system.shunt_mw
-        self._mismatch_mw = program.variables((n_steps, 2), gain=-self._penalty)
+        # A shortfall and a surplus, each spread over the loads pro rata.
+        prices = np.array([system.lost_load_price * self._future.step_hours, 0])
+        gain = -prices - avoids_mismatch * self._penalty
+        self._mismatch_mw = program.variables((n_steps, 2), gain=gain)
         program.equate(Total(1, self.p_mw), Total([1, -1], self._mismatch_mw), to=totals_mw)
         if "reserve_shortfall" in self._future.budgets and system.reserve_margin is not None:
             short_mw = program.variables(n_steps)
@@ -151,6 +169,7 @@ class _CommitmentProgram:
         self._ratings_mw = ratings_mw[rated]
         self._per_mw = network.solver.shift_factors(rated)[:, units["bus"]]
         self._load_flows_mw = solve(case, self._loads_mw, method="dc").p_from_mw[:, lines[rated]]
+        self._per_short_mw = -self._load_flows_mw / np.maximum(totals_mw, MARGIN_MW)[:, None]
         self._overloads_mw = np.full((2, *self._load_flows_mw.shape), -1)  # made when needed
 
     def _spend(self, name: str, costs: Indices, overshoot: Any) -> None:
@@ -167,6 +186,7 @@ class _CommitmentProgram:
 
     def _limit_lines(self, x: Floats) -> bool:
         flows_mw = self._load_flows_mw + np.einsum("lu,tu->tl", self._per_mw, x[self.p_mw])
+        flows_mw += self._per_short_mw * -np.diff(x[self._mismatch_mw])
         is_over = np.array([flows_mw, -flows_mw]) > self._ratings_mw - MARGIN_MW
         if not (new := is_over & (self._overloads_mw < 0)).any():
             return False
@@ -175,6 +195,9 @@ class _CommitmentProgram:
         self._overloads_mw[new] = self.program.variables(len(step))
         self.program.constrain(
             Total(sign[:, None] * self._per_mw[line], self.p_mw[step]),
+            Total(
+                np.outer(sign * self._per_short_mw[step, line], [1, -1]), self._mismatch_mw[step]
+            ),
             (-1, self._overloads_mw[new]),
             Total(MARGIN_MW, self.caution),
             high=self._ratings_mw[line] - sign * self._load_flows_mw[step, line],
@@ -193,7 +216,7 @@ class _CommitmentProgram:
         self._add_cost_tangents(when_on_mw, missed > allowed / missed.size)
         return True
 
-    def round_up(self, x: Floats) -> Floats:
+    def round_up(self, x: Floats) -> None:
         """Switch on, a few at a time, the units that the relaxation runs the most."""
         low = self._must_run.astype(float)
         while (undecided := np.abs(x[self.on] - 0.5) < 0.5 - 1e-6).any():
@@ -203,9 +226,8 @@ class _CommitmentProgram:
             x = self.program.solve()
             self._limit_lines(x)
         self.program.limit(self.on, x[self.on].round(), x[self.on].round())
-        return x
 
     def earned(self, objective: float, x: Floats) -> float:
         """The objective in the task's units, without the penalties that only steer the program."""
-        penalties = self._penalty * (x[self._overshoot].sum() + x[self._mismatch_mw].sum())
+        penalties = self._penalty * x[self._overshoot].sum()
         return float(self._reward_scale * (objective + penalties))

@@ -23,20 +23,22 @@ MAX_ROUNDS = 30
 _NUDGE_MW = 1e-5
 _MARGIN = 3e-7  # kept from each limit, for the tolerance of the env's power flow
 _SPARE = 5e-4  # of each budget, for what the tangents still miss
+_TRUSTED_PU = 0.25  # how far the devices may move a voltage where a tangent is taken
 _OVERSHOOT_PRICE = 1e7  # where no plan is safe, the least harm comes first
 
 
 def plan_feeder(future: Future) -> Plan:
     model = _FeederProgram(future)
-    best = future.idle()
+    best, optimum = future.idle(), np.inf
     best_merit = future.merit(model.idle_rows)
     for _ in range(MAX_ROUNDS):
         x = model.solve()
         actions = model.actions(x)
         if (merit := future.merit(future.play(actions))) > best_merit:
             best, best_merit = actions, merit
-        harm, earned = merit
-        if not harm and abs(model.program.objective - earned) <= GAP * max(abs(earned), 1):
+        (harm, earned), before, optimum = merit, optimum, model.program.objective
+        # A stale tangent of a rise is safe but too strict, so the optimum must also have settled.
+        if not harm and np.ptp([earned, before, optimum]) <= GAP * max(abs(earned), 1):
             break
         model.tighten(x)
     return Plan(best, model.bound())
@@ -148,11 +150,11 @@ class _FeederProgram:
         """By step, the losses and each limit's excess; and their slopes by injection."""
         nudges = _NUDGE_MW * np.eye(injected.shape[1] + 1)[:, 1:]
         for _ in range(20):
-            measures, converged = self._measure(injected[:, None] + nudges)
-            if (solved := converged.all(axis=1)).all():
+            measures, is_near = self._measure(injected[:, None] + nudges)
+            if (trusted := is_near.all(axis=1)).all():
                 break
-            # No tangent exists beyond the point of collapse, so take one on the way there.
-            injected[~solved] /= 2
+            # Towards collapse the curves bend back and then end, so take a tangent on the way.
+            injected[~trusted] /= 2
         else:
             raise ValueError("there is no oracle for a feeder that collapses under its own load")
         slopes = (measures[:, 1:] - measures[:, :1]) / _NUDGE_MW
@@ -168,7 +170,9 @@ class _FeederProgram:
         s_mva = np.hypot(flow.p_from_mw[:, self._rated], flow.q_from_mvar[:, self._rated])
         excesses = grid.v_min - flow.vm_pu, flow.vm_pu - grid.v_max, s_mva - self._ratings_mva
         measures, shape = np.column_stack([flow.p_loss_mw, *excesses]), injected.shape[:2]
-        return measures.reshape(*shape, -1), np.reshape(flow.converged, shape)
+        moved_pu = flow.vm_pu.reshape(*shape, -1) - read("vm_pu", self.idle_rows)[:, None]
+        is_near = np.reshape(flow.converged, shape) & (np.abs(moved_pu).max(axis=2) < _TRUSTED_PU)
+        return measures.reshape(*shape, -1), is_near
 
 
 def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:

@@ -1,0 +1,203 @@
+"""Oracles are safe, beat the other baselines, and come close to what is possible."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from powerzoo import OraclePolicy, evaluate, make_task_env, make_task_vec
+from powerzoo.benchmarks import baseline, reference_returns
+from powerzoo.benchmarks.oracles import ORACLES
+from powerzoo.data import Profiles
+from powerzoo.powerflow import solve
+from powerzoo.tasks import PUBLIC_TASKS
+
+WITH_ORACLES = [name for name in PUBLIC_TASKS if name in ORACLES]
+# Of the return. The operator's bound is that of a relaxation, which no schedule reaches.
+GAPS = {"comparison_tso_centralized": 0.01, "marl_ders_benchmark": 0.002}
+SLOW = {"comparison_tso_centralized", "opf_118_7d"}
+
+
+def flat(name, **kwargs):
+    return make_task_env(name, "test", "gymnasium", **kwargs)
+
+
+def play_oracle(env, day=0, **options):
+    """Its return, whether it broke a threshold, and its plan's bound."""
+    oracle, total, costs, ended = OraclePolicy(env), 0, 0, False
+    observation, info = env.reset(seed=day, options={"day_id": day, **options})
+    while not ended:
+        observation, reward, terminated, truncated, info = env.step(oracle.act(observation, info))
+        total, costs = total + reward, costs + info["selected_constraint_costs"]
+        ended = terminated or truncated
+    return total, env.unwrapped.task.constraint_spec().is_broken_by(costs), oracle.plans[0].bound
+
+
+def test_every_public_task_but_the_market_has_an_oracle():
+    assert set(PUBLIC_TASKS) - set(ORACLES) <= {"gencos_bidding"}
+
+
+@pytest.mark.parametrize("name", WITH_ORACLES)
+def test_the_stored_baselines_are_in_order_and_the_oracle_is_safe(name):
+    stored = reference_returns(name)
+    random, rule, oracle = (stored["baselines"][kind] for kind in ("random", "rule", "oracle"))
+    assert oracle["mean_reward"] >= rule["mean_reward"] > random["mean_reward"]
+    assert oracle["mean_reward"] - random["mean_reward"] > 0.1 * abs(oracle["mean_reward"])
+    assert oracle["cost_violation_rate"] == 0
+    if stored["bounds"] is not None:
+        gaps = np.subtract(stored["bounds"], stored["one_returns"])
+        assert gaps.min() > -1e-3
+        assert gaps.mean() < GAPS.get(name, 3e-4) * abs(oracle["mean_reward"])
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.long] * (n in SLOW)) for n in WITH_ORACLES]
+)
+def test_the_oracle_earns_its_stored_return_again(name):
+    stored, day = reference_returns(name), 3
+    earned, is_broken, bound = play_oracle(flat(name), day)
+    assert not is_broken
+    # Another release of HiGHS may stop elsewhere within the oracle's gap.
+    assert earned == pytest.approx(stored["one_returns"][day], rel=GAPS.get(name, 3e-4), abs=3e-4)
+    assert bound == (stored["bounds"] and pytest.approx(stored["bounds"][day], rel=1e-3, abs=1e-3))
+
+
+@pytest.mark.parametrize("name", WITH_ORACLES)
+def test_no_constant_action_beats_the_oracle_on_a_day_that_it_keeps_safe(name):
+    best = np.array(reference_returns(name)["one_returns"])
+    envs = make_task_vec(name, len(best), "test")
+    low, high = envs.single_action_space.low, envs.single_action_space.high
+    corners = np.random.default_rng(0).random((4, *low.shape)) < 0.5
+    idle = envs.interface.idle_action
+    for action in [idle, *(low + s * (high - low) for s in (0, 0.25, 0.5, 0.75, 1, *corners))]:
+        result = evaluate(lambda obs, a=action: np.broadcast_to(a, (len(obs), *a.shape)), envs)
+        costs = np.array(list(result["episode_costs_by_constraint"].values())).T
+        is_safe = (costs <= result["cost_thresholds"]).all(axis=1)
+        assert not (is_safe & (result["episode_rewards"] > best + 1e-3 * np.abs(best))).any()
+
+
+def dynamic_program(env, day):
+    """Bounds on the battery's best safe return, from a grid of charges and priced violations.
+
+    It takes only the loads and prices from the env. For each price on violations the program gives
+    a schedule, which is a lower bound if it is safe, and by duality an upper bound.
+    """
+    grid, levels_mwh, hours, eta = env.grid, np.linspace(0.25, 2.25, 201), 0.5, 0.95**0.5
+    gains_mwh = levels_mwh[None] - levels_mwh[:, None]
+    p_mw = -gains_mwh * np.where(gains_mwh > 0, 1 / eta, eta) / hours
+    powers_mw, which = np.unique(p_mw.clip(-1, 1).round(9), return_inverse=True)
+    slack = grid.case.gen.copy()
+    slack[:, 5] = 1.02
+    case = type(grid.case)("feeder", grid.case.base_mva, grid.case.bus, slack, grid.case.branch)
+
+    env.reset(options={"day_id": day})
+    prices, violations = [], []
+    for _ in range(48):
+        prices.append(env.step([0.0])[4]["price"])
+        demand_mw, demand_mvar = (
+            np.tile(grid.state()[key], (len(powers_mw), 1)) for key in ("bus_p_mw", "bus_q_mvar")
+        )
+        demand_mw[:, 17] -= powers_mw
+        vm_pu = solve(case, demand_mw, demand_mvar).vm_pu
+        outside_pu = np.maximum(np.abs(vm_pu - 1) - 0.05, 0).sum(axis=1)
+        violations.append(outside_pu[which.reshape(p_mw.shape)])
+
+    lower, upper, rows = -np.inf, np.inf, np.arange(len(levels_mwh))
+    for fine in np.geomspace(1, 1000, 24):
+        value, spent = np.mean(prices) * (levels_mwh - 1.25), np.zeros(len(levels_mwh))
+        for price, violation in zip(prices[::-1], violations[::-1], strict=True):
+            options = price * p_mw * hours - fine * violation + value
+            options[np.abs(p_mw) > 1] = -np.inf
+            chosen = options.argmax(axis=1)
+            value, spent = options[rows, chosen], violation[rows, chosen] + spent[chosen]
+        upper = min(upper, value[100] + fine * 0.05)
+        if spent[100] <= 0.05:
+            lower = max(lower, value[100] + fine * spent[100])
+    return lower, upper
+
+
+@pytest.mark.parametrize("day", [0, 18, 37, 55])
+def test_the_battery_oracle_agrees_with_a_dynamic_program(day):
+    env = flat("battery_arbitrage")
+    earned, (lower, upper) = play_oracle(env, day)[0], dynamic_program(env, day)
+    assert lower <= earned + 0.01
+    assert earned == pytest.approx(lower, rel=0.02)
+    assert earned == pytest.approx(upper, rel=0.02)
+
+
+def test_the_commitment_oracle_beats_every_schedule_of_a_short_day():
+    units = {"min_up_hours": 0, "min_down_hours": 0, "ramp_mw_per_hour": 1e5}
+    settings = {"units": units, "max_steps": 2, "max_load_ratio": 0.6}
+    earned, is_broken, bound = play_oracle(flat("marl_uc", **settings))
+    switches = np.array(list(itertools.product([0, 1], repeat=10))).reshape(-1, 2, 5)
+    envs = make_task_vec("marl_uc", len(switches), "test", **settings)
+    envs.reset(options={"day_id": 0})
+    merit_order = np.broadcast_to([1e-2, 1e-4, 1e-6, 0, 1], (len(switches), 5))
+    returns = sum(envs.step(np.dstack([merit_order, switches[:, t]]))[1] for t in range(2))
+    assert not is_broken
+    assert returns.max() <= earned <= bound + 1e-6
+    assert bound == pytest.approx(returns.max(), rel=1e-3)  # scores only approach a merit order
+
+
+def days_with_prices(prices):
+    load = 0.6 + 0.3 * np.sin(np.arange(24 * 10) / 4)
+    return Profiles("2030-01-07", 60, load=load, price=np.tile(prices, 10))
+
+
+CHANGED = [
+    ("battery_arbitrage", {"delta_t_minutes": 60, "constraint_tightness": "strict"}),
+    ("battery_arbitrage", {"power_mw": 20, "capacity_mwh": 40}),  # enough to collapse the feeder
+    ("battery_arbitrage", {"data": days_with_prices([-40] * 8 + [30] * 8 + [80] * 8)}),
+    ("marl_der_arbitrage", {"case": "Case533mt_hi", "max_steps": 12, "reward_type": "shared"}),
+    ("marl_ev_v2g", {"max_steps": 24, "reward_type": "individual"}),
+    ("dso", {"max_steps": 20, "data": days_with_prices([-5] * 4 + [50] * 20)}),
+    ("marl_opf", {"units": {"ramp_mw_per_hour": 300}, "action_mode": "direct"}),
+    ("marl_uc", {"delta_t_minutes": 120}),
+]
+
+
+@pytest.mark.parametrize(("name", "changes"), CHANGED)
+def test_the_oracle_follows_a_changed_task(name, changes):
+    env = flat(name, **changes)
+    earned, is_broken, bound = play_oracle(env)
+    assert not is_broken
+    assert earned == pytest.approx(bound, rel=2e-3, abs=1e-3)
+    assert earned >= evaluate("rule", env)["episode_rewards"][0]
+
+
+def test_the_oracle_plans_from_the_state_that_it_finds():
+    env = flat("battery_arbitrage")
+    env.grid.load_scale, env.resources["battery_0"].eta_charge = 1.1, 0.8
+    earned, is_broken, bound = play_oracle(env, randomize_soc=True)
+    assert not is_broken
+    assert earned == pytest.approx(bound, rel=1e-3)
+
+
+def test_where_nothing_is_safe_the_oracle_does_the_least_harm():
+    env = flat("dso", load_scale=2.5, max_steps=24)
+    harm = {k: evaluate(k, env, 1)["mean_episode_cost"] for k in ("oracle", "rule", "idle")}
+    assert 0.05 < harm["oracle"] <= harm["rule"] < harm["idle"]
+
+
+def test_the_oracle_follows_a_batch_through_its_autoresets():
+    envs = make_task_vec("battery_arbitrage", 2, max_steps=6)
+    single = make_task_env("battery_arbitrage", max_steps=6)
+    oracles = baseline("oracle", envs), baseline("oracle", single)
+    envs.reset(seed=0)
+    together = [envs.step(oracles[0].act(None))[1][1] for _ in range(13)]
+    alone = []
+    for seed in (1, None):
+        single.reset(seed=seed)
+        alone += [*(single.step(oracles[1].act(None))[1] for _ in range(6)), 0]
+    assert together == alone[:-1]
+
+
+def test_an_oracle_says_what_it_cannot_plan():
+    env = flat("battery_arbitrage")
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="from its start, not from step 1"):
+        OraclePolicy(env).act(env.step([0.0])[0])
+    with pytest.raises(ValueError, match="no AC-OPF"):
+        evaluate("oracle", flat("marl_opf", physics="ac"))
+    with pytest.raises(ValueError, match="no oracle baseline"):
+        OraclePolicy(make_task_env({"resources": [{"type": "battery", "bus_id": 6}]}))
