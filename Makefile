@@ -2,23 +2,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILT := .venv/.built
+FRAMEWORKS := build/frameworks
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: run test test-checked lint bench clean
+.PHONY: run test test-checked test-frameworks lint bench clean
 
 run: $(BUILT)
 	$(BIN)/powerzoo run battery_arbitrage
 
 test: $(BUILT) .venv/.extra-test
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --ignore=tests/frameworks $(ARGS)
 
 # The tests on a build that checks every index and has no SIMD, and then both builds' numbers.
 test-checked: $(BUILT) .venv/.extra-test
 	POWERZOO_CHECKED=1 $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
 		--target build/checked .
-	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/pytest -q -m "not long" $(ARGS)
+	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/pytest -q -m "not long" \
+		--ignore=tests/frameworks $(ARGS)
 	$(BIN)/python tools/smoke_test.py > build/numbers.txt
 	PYTHONPATH=build/checked $(BIN)/python tools/smoke_test.py | diff build/numbers.txt -
+
+# SB3 and RLlib, in a second environment since RLlib pins Gymnasium. It uses the kernels in src/.
+test-frameworks: $(BUILT) $(FRAMEWORKS)/.installed
+	PYTHONPATH=$(CURDIR)/src OMP_NUM_THREADS=1 $(FRAMEWORKS)/bin/pytest -q tests/frameworks \
+		tests/powerzoo/test_task_suite.py -k "not constraints_bind" $(ARGS)
 
 lint: $(BUILT) .venv/.extra-lint
 	$(BIN)/ruff check .
@@ -46,4 +53,13 @@ $(BUILT): pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 # Asking for the installed package's extra by name adds its tools without compiling again.
 .venv/.extra-%: pyproject.toml | $(BUILT)
 	$(BIN)/pip install --quiet --disable-pip-version-check 'powerzoo[$*]'
+	@touch $@
+
+# Torch comes first and pinned, so that nothing after it asks for another build.
+$(FRAMEWORKS)/.installed: pyproject.toml | $(BUILT)
+	$(PYTHON) -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0
+	$(FRAMEWORKS)/bin/pip install --quiet --disable-pip-version-check --no-compile \
+		gymnasium==1.2.2 stable-baselines3 'ray[rllib]' highspy hypothesis matplotlib pandas \
+		pettingzoo pyarrow pytest PyYAML scipy tqdm
 	@touch $@
