@@ -54,7 +54,7 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
-        self.reset_infos = self._infos(self.batch_info, strict=False)
+        self.reset_infos = self._infos(self.batch_info)
         return self._by_slot(observations)
 
     def step_async(self, actions: Any) -> None:
@@ -88,15 +88,11 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
     def _by_slot(self, observations: Any) -> Any:
         return observations.reshape(self.num_envs, -1) if self._is_team else observations
 
-    def _infos(self, info: Info, strict: bool = True) -> list[Info]:
+    def _infos(self, info: Info) -> list[Info]:
         known = [key for key in info if not key.startswith(("_", "final_"))]
-        wanted = _USUAL_KEYS if self._info_keys is None else self._info_keys
-        if wanted == "all":
-            keys: Sequence[str] = known
-        elif strict and self._info_keys is not None:
-            keys = choices(wanted, "info key", known)
-        else:
-            keys = [key for key in known if key in wanted]
+        keys: Sequence[str] = [key for key in _USUAL_KEYS if key in info]
+        if self._info_keys is not None:
+            keys = choices(None if self._info_keys == "all" else self._info_keys, "info key", known)
         infos: list[Info] = [{} for _ in range(self.num_envs)]
         for key in keys:
             values = np.repeat(info[key], self.n_agents, axis=0)
