@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from powerzoo.benchmarks.evaluation import evaluate, evaluate_task
+from powerzoo.benchmarks.oracles import ORACLES
 from powerzoo.benchmarks.policies import OraclePolicy, baseline
 from powerzoo.benchmarks.scores import SPLIT
 from powerzoo.tasks import make_task_env, make_task_vec
@@ -32,23 +33,28 @@ def measure_references(name: str, verbose: bool = False) -> dict[str, Any]:
     """Each baseline's mean return and violation rate, and by day the returns that score 0 and 1."""
     env = make_task_env(name, SPLIT, "gymnasium")
     envs = make_task_vec(name, len(env.grid.days), SPLIT)
-    oracle = _NotingOracle(env)
     plays = {
         "random": [evaluate(baseline("random", envs, seed), envs) for seed in range(RANDOM_SEEDS)],
         **{k: [evaluate_task(k, name, verbose=verbose)] for k in ("idle", "greedy", "rule")},
-        "oracle": [evaluate(oracle, env, verbose=verbose)],
     }
+    # Where agents compete there is no best plan, so a score runs from truthful to highest bids.
+    method, zero, one, bounds = "none", "rule", "greedy", []
+    if name in ORACLES:
+        oracle = _NotingOracle(env)
+        plays["oracle"] = [evaluate(oracle, env, verbose=verbose)]
+        method, zero, one = oracle.method, "random", "oracle"
+        bounds = [round(bound, 6) for bound in oracle.bounds if bound is not None]
 
     def mean(kind: str, key: str) -> Any:
         return np.mean([result[key] for result in plays[kind]], axis=0).round(6).tolist()
 
     keys = ("mean_reward", "cost_violation_rate")
     return {
-        "method": oracle.method,
+        "method": method,
         "baselines": {kind: {key: mean(kind, key) for key in keys} for kind in plays},
-        "zero_returns": mean("random", "episode_rewards"),
-        "one_returns": mean("oracle", "episode_rewards"),
-        "bounds": None if None in oracle.bounds else np.round(oracle.bounds, 6).tolist(),  # type: ignore[arg-type]
+        "zero_returns": mean(zero, "episode_rewards"),
+        "one_returns": mean(one, "episode_rewards"),
+        "bounds": bounds or None,
     }
 
 

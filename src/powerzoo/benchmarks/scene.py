@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from powerzoo._types import Floats
-from powerzoo.envs import GridEnv, PowerEnv
+from powerzoo.envs import GridEnv
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.flat_env import FlatEnv
 from powerzoo.envs.vector import BatchEnv
@@ -156,8 +156,8 @@ def core_of(env: Any) -> FlatEnv | BatchEnv | None:
 
 def grid_of(env: Any) -> GridEnv:
     for layer in layers_of(env):
-        if isinstance(layer, GridEnv | PowerEnv | BatchEnv):
-            return layer if isinstance(layer, GridEnv) else layer.grid
+        if isinstance(grid := getattr(layer, "grid", layer), GridEnv):
+            return grid
     raise TypeError(f"expected a PowerZoo env or a native batch, got {env}")
 
 

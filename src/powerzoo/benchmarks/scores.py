@@ -47,6 +47,8 @@ def reference_returns(task_id: str) -> dict[str, Any]:
 def normalized_score(task_id: str, policy_return: float) -> float:
     """A mean return over the stock task's test split, where random is 0 and the oracle is 1.
 
+    For ``gencos_bidding``, truthful bids are 0 and the highest bids are 1.
+
     >>> oracle = reference_returns("battery_arbitrage")["baselines"]["oracle"]
     >>> round(normalized_score("battery_arbitrage", oracle["mean_reward"]), 3)
     1.0

@@ -122,7 +122,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
         keys = {name: f"{name}/{quantity}" for name in grid.sub_resources}
         return {name: model[key] for name, key in keys.items() if key in model.spans}
 
-    def each(name: str, stem: str) -> dict[str, int]:
+    def each(name: str, stem: str = "") -> dict[str, int]:
         columns = model.columns(name) if name in model.spans else ()
         return {f"{stem}_{k}": column for k, column in enumerate(columns)}
 
@@ -133,17 +133,22 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
     voltages = {label: floats[key] for label, key in extremes.items() if key in floats}
     units = each("unit_power_mw", "unit")
     price = {"price": floats["price"]} if "price" in floats and not units else {}
+    nodal = {f"bus {k}": c for k, c in zip(grid.case.bus_ids, each("lmp").values(), strict=False)}
     load = {"load": floats["total_load_mw"]} if "total_load_mw" in floats else {}
+    devices = grid.sub_resources.values()
+    too_hot = tuple({device.t_critical for device in devices if hasattr(device, "t_critical")})
     threshold = getattr(grid._owner, "cost_threshold", None)
     budget = () if threshold is None else (threshold,)
     reward = model["team_reward" if model.agents else "reward"]
     panels = [
         Panel("Voltage and its band, pu", voltages, "rate", band),
-        Panel("Highest line loading", each("line_loading", "line"), "largest", (1,)),
+        Panel("Highest line loading", each("line_loading"), "largest", (1,)),
         Panel("Price, per MWh", price, "rate"),
+        Panel("Prices, per MWh", nodal, "rate"),
         Panel("Load, MW", load, "rate"),
         Panel("Output, MW", units, "rate"),
         Panel("State of charge", of_devices("soc"), "level"),
+        Panel("Temperature of the hall, °C", of_devices("t_zone"), "level", too_hot),
         Panel("Injection, MW", of_devices("p_mw"), "rate"),
         Panel("Return so far", {"return": reward}, "sum"),
         Panel("Safety cost so far", {"cost": model["cost"]}, "sum", budget),

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from powerzoo.benchmarks.oracles.datacenter import plan_datacenter
 from powerzoo.benchmarks.oracles.commitment import plan_commitment
+from powerzoo.benchmarks.oracles.datacenter import plan_datacenter
 from powerzoo.benchmarks.oracles.dispatch import plan_dispatch
 from powerzoo.benchmarks.oracles.feeder import plan_feeder
 from powerzoo.benchmarks.oracles.future import Future, Plan

@@ -180,7 +180,8 @@ def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:
     model, objective = future.scene.model, future.scene.grid._objective
     column, devices = model[quantity], list(future.scene.grid.sub_resources)
     worth = np.zeros(future.n_steps)
-    for terms, steps in zip(REWARDS[objective.reward], (slice(None), slice(-1, None)), strict=True):
+    reward = REWARDS[objective.reward]
+    for terms, steps in ((reward.each_step, slice(None)), (reward.settlement, slice(-1, None))):
         for weight, left, right, _ in terms(model, devices):
             if column in (left, right):
                 worth[steps] += weight * idle_rows[steps, left + right - column]
