@@ -58,7 +58,7 @@ class Lagrangian(VecEnvWrapper):
 
     def __init__(self, venv, budget):
         super().__init__(venv)
-        self.budget, self.price = budget, 0.1
+        self.budget, self.price = budget, 1.0
         self.spent = np.zeros(self.num_envs)
 
     def reset(self):

@@ -62,15 +62,15 @@ class TestOnRay:
         for kind, name in (("random", "marl_ev_v2g"), ("rule", "marl_uc"), ("oracle", "dso")):
             spread = evaluate_task(kind, name, 6, executor="ray")
             assert numbers(spread) == numbers(evaluate_task(kind, name, 6))
-        env = make_task_env("marl_der_arbitrage", "test")
+        env = make_task_env("dso", "test")
         rule = baseline("rule", env)
-        spread = evaluate(lambda obs: rule.act(obs), env, 2, executor="ray")
-        assert numbers(spread) == numbers(evaluate(rule, env, 2))
+        with pytest.raises(ValueError, match="env that it was made for"):
+            evaluate(lambda obs: rule.act(obs), env, 1, executor="ray")
 
     def test_ppo_trains_with_two_env_runners(self, example):
         script = example("rllib_ppo")
         module, results = script.train(iterations=2, env_runners=2, batch_steps=768)
-        assert results[-1]["env_runner_group"]["num_healthy_workers"] == 2
+        assert results[-1]["fault_tolerance"]["num_healthy_workers"] == 2
         assert results[-1]["env_runners"]["num_env_steps_sampled_lifetime"] >= 2 * 768
         assert results[-1]["env_runners"]["episode_len_mean"] == 48
         losses = [result["learners"]["shared"]["total_loss"] for result in results]

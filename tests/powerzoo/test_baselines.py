@@ -33,6 +33,11 @@ def test_random_play_scores_zero(name):
     assert np.mean([result["normalized_score"] for result in plays]) == pytest.approx(0, abs=1e-6)
 
 
+def test_the_market_is_scored_from_truthful_to_highest_bids():
+    scores = [evaluate_task(k, "gencos_bidding", 3)["normalized_score"] for k in ("rule", "greedy")]
+    assert scores == pytest.approx([0, 1], abs=1e-6)
+
+
 def test_one_command_measures_the_stored_references(tmp_path):
     assert main(["references", "battery_arbitrage", "--measure", str(tmp_path)]) == 0
     measured = json.loads((tmp_path / "battery_arbitrage.json").read_text())

@@ -120,6 +120,15 @@ def with_another_battery():
     return env
 
 
+class Tipping(gym.ObservationWrapper):
+    def observation(self, observation):
+        return observation
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + 1, *rest
+
+
 OWN_DATA = Profiles("2030-01-07", 60, load=np.ones(480), price=np.arange(480))
 UNSCORED = {
     "split": (lambda: make_task_env(BATTERY, "val"), "test split"),
@@ -132,6 +141,7 @@ UNSCORED = {
     "device's tunable": (lambda: tuned("battery_0/eta_charge", 1), "eta_charge"),
     "device": (with_another_battery, "devices"),
     "reward": (lambda: gym.wrappers.ClipReward(battery(), 0, 1), "ClipReward"),
+    "override": (lambda: Tipping(battery()), "Tipping"),
     "limit": (lambda: gym.make(f"PowerZoo/{BATTERY}-v0", 9, split="test"), "TimeLimit"),
     "drift": (lambda: NSPowerWrapper(battery(), {}), "NSPowerWrapper"),
 }

@@ -21,8 +21,10 @@ SPLIT = "test"
 # They change what an agent sees, and not what it can earn.
 _OBSERVATION_SETTINGS = ("_asked_mode", "_asked_steps")
 _HARMLESS_WRAPPERS = (
+    gym.Wrapper,
     gym.ObservationWrapper,
     gym.ActionWrapper,
+    gym.vector.VectorWrapper,
     gym.vector.VectorObservationWrapper,
     gym.vector.VectorActionWrapper,
     gym.wrappers.FrameStackObservation,
@@ -76,8 +78,7 @@ def why_unscored(env: Any) -> str | None:
     if _settings(task) != _settings(stock.task):
         return "the task has been changed by arguments, or runs on other data"
     for layer in layers_of(env):
-        is_ours = type(layer).__module__.startswith("powerzoo.")
-        if not (is_ours or isinstance(layer, _HARMLESS_WRAPPERS)):
+        if not all(_is_harmless(type(layer), method) for method in ("reset", "step")):
             return f"{type(layer).__name__} may change what the task pays"
     grid = grid_of(env)
     if _devices(grid) != _devices(stock.grid):
@@ -87,6 +88,12 @@ def why_unscored(env: Any) -> str | None:
         if (table[:, grid.model[name]] != usual[stock.grid.model[name]]).any():
             return f"{name} has been changed"
     return None
+
+
+def _is_harmless(kind: type, method: str) -> bool:
+    """Whether the class that defines this method is known to leave rewards and episodes alone."""
+    owner = next(ancestor for ancestor in kind.__mro__ if method in vars(ancestor))
+    return owner in _HARMLESS_WRAPPERS or owner.__module__.startswith("powerzoo.")
 
 
 @cache

@@ -98,7 +98,7 @@ def _draw(axes: Any, panel: Panel, history: dict[int, Floats], step_hours: float
     if panel.kind == "largest":
         labels, values = labels[:1], np.abs(values).max(axis=0, keepdims=True)
     if panel.kind == "sum":
-        values = np.cumsum(values, axis=1)
+        values = np.cumsum(values, axis=1).round(9)  # or rounding errors would fill the axes
     elif panel.kind != "level":
         values[:, 0] = values[:, min(1, values.shape[1] - 1)]  # the reset is no step
     style = "default" if panel.kind in ("level", "sum") else "steps-pre"
@@ -132,7 +132,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
     extremes = {"lowest": "v_min_pu", "highest": "v_max_pu"}
     voltages = {label: floats[key] for label, key in extremes.items() if key in floats}
     units = each("unit_power_mw", "unit")
-    price = {"price": floats["price"]} if "price" in floats and not units else {}
+    price = {"price": floats["price"]} if "price_day_mean" in model.spans else {}
     nodal = {f"bus {k}": c for k, c in zip(grid.case.bus_ids, each("lmp").values(), strict=False)}
     load = {"load": floats["total_load_mw"]} if "total_load_mw" in floats else {}
     devices = grid.sub_resources.values()

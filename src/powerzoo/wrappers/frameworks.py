@@ -58,13 +58,18 @@ def local_ray(**options: Any) -> Iterator[None]:
         # Even with statistics off, Ray asks the clouds' metadata addresses where it is running,
         # unless its home folder has this file.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
-        # Ray's own settings stay where they are, or this process and its children would disagree.
-        (own_folder := Path.home() / ".ray").mkdir(exist_ok=True)
-        Path(home, ".ray").symlink_to(own_folder, target_is_directory=True)
         moved = {"HOME": home, "USERPROFILE": home, "PYTHONUSERBASE": site.getuserbase()}
+        _forget_token(ray)
         try:
             with patch.dict(os.environ, moved):
                 ray.init(address="local", include_dashboard=False, **options)
             yield
         finally:
             ray.shutdown()
+            _forget_token(ray)
+
+
+def _forget_token(ray: Any) -> None:
+    """Recent releases make a token in the home folder and cache it, so it must not outlive one."""
+    if loader := getattr(ray._raylet, "AuthenticationTokenLoader", None):
+        loader.instance().reset_cache()
