@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from pages import ROOT
 
-from powerzoo import RandomPolicy, evaluate, evaluate_task, make_task_env, make_task_vec
+from powerzoo import (
+    OraclePolicy,
+    RandomPolicy,
+    RuleBasedPolicy,
+    evaluate,
+    evaluate_task,
+    make_task_env,
+    make_task_vec,
+)
 from powerzoo.benchmarks import baseline, normalized_score, reference_returns
 from powerzoo.benchmarks.measuring import RANDOM_SEEDS
 from powerzoo.cli import main
@@ -58,6 +66,19 @@ def test_a_score_needs_a_known_task_and_a_finite_return():
         normalized_score("dsa", 0)
     with pytest.raises(ValueError, match="NaN"):
         normalized_score("dso", float("nan"))
+
+
+def test_the_classes_honour_their_arguments_or_refuse_them():
+    units, feeder = (make_task_env(name, framework="gymnasium") for name in ("marl_opf", "dso"))
+    merit_order = RuleBasedPolicy(units, policy_type="merit_order", action_space=units.action_space)
+    expected = evaluate("greedy", units, 1)["mean_reward"]
+    assert evaluate(merit_order, units, 1)["mean_reward"] == expected
+    with pytest.raises(ValueError, match="dispatches units"):
+        RuleBasedPolicy(feeder, "merit_order")
+    with pytest.raises(ValueError, match="own space"):
+        OraclePolicy(feeder, action_space=units.action_space)
+    with pytest.raises(ValueError, match="solver_type"):
+        OraclePolicy(feeder, solver_type="gurobi")
 
 
 def test_random_actions_fill_their_space():

@@ -167,6 +167,8 @@ def test_what_an_agent_sees_does_not_change_its_score():
     expected = evaluate_task("rule", TEAM, 2)["normalized_score"]
     wrapped = NormalizationWrapper(gym.make(f"PowerZoo/{TEAM}-v0", split="test", obs_mode="local"))
     assert evaluate("rule", wrapped, 2)["normalized_score"] == pytest.approx(expected)
+    envs = gym.wrappers.vector.NormalizeObservation(make_task_vec(TEAM, 2, "test"))
+    assert evaluate("rule", envs, 2)["normalized_score"] == pytest.approx(expected)
 
 
 def test_a_baseline_is_made_anew_for_the_env_that_is_played():
@@ -251,6 +253,8 @@ def test_a_policy_is_reset_before_each_episode():
         ({"policy": RandomPolicy}, TypeError, "an instance"),
         ({"policy": "orakle"}, ValueError, "Did you mean 'oracle'"),
         ({"env": gym.make("CartPole-v1")}, TypeError, "PowerZoo env"),
+        ({"env": gym.wrappers.TransformAction(battery(), abs, None)}, TypeError, "changed by"),
+        ({"env": gym.wrappers.vector.DictInfoToList(make_task_vec(BATTERY, 1))}, TypeError, "list"),
         ({"n_episodes": 0}, ValueError, "n_episodes"),
         ({"seed_start": -1}, ValueError, "seed_start"),
         ({"task_id": "dso"}, ValueError, "not of that task"),

@@ -151,6 +151,7 @@ CHANGED = [
     ("marl_der_arbitrage", {"case": "Case533mt_hi", "max_steps": 12, "reward_type": "shared"}),
     ("marl_ev_v2g", {"max_steps": 24, "reward_type": "individual"}),
     ("dso", {"max_steps": 20, "data": days_with_prices([-5] * 4 + [50] * 20)}),
+    ("dso", {"num_flexloads": 0, "max_steps": 4}),
     ("marl_opf", {"units": {"ramp_mw_per_hour": 300}, "action_mode": "direct"}),
     ("marl_uc", {"delta_t_minutes": 120}),
 ]
@@ -199,5 +200,7 @@ def test_an_oracle_says_what_it_cannot_plan():
         OraclePolicy(env).act(env.step([0.0])[0])
     with pytest.raises(ValueError, match="no AC-OPF"):
         evaluate("oracle", flat("marl_opf", physics="ac"))
+    with pytest.raises(ValueError, match="together with unit_0"):
+        evaluate("oracle", flat("joint_trans_dist"))
     with pytest.raises(ValueError, match="no oracle baseline"):
         OraclePolicy(make_task_env({"resources": [{"type": "battery", "bus_id": 6}]}))

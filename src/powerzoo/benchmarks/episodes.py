@@ -102,6 +102,8 @@ def _play_wave(
     seeds, days = (list(part) if is_batch else part[0] for part in zip(*padded, strict=True))
     options = None if wave[0].day_id is None else {"day_id": days}
     observation, info = env.reset(seed=seeds, options=options)
+    if not isinstance(info, Mapping):
+        raise TypeError(f"evaluate needs the env's info as a dict, got a {type(info).__name__}")
     _reset(policy, wave[0].seed)
 
     act, length, ended = _actor(policy), 0, False

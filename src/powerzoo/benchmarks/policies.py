@@ -12,10 +12,12 @@ from gymnasium import spaces
 from powerzoo._types import Floats
 from powerzoo._validate import choice, integer
 from powerzoo.benchmarks.oracles import ORACLES, Future, Plan
-from powerzoo.benchmarks.rules import controller_for
+from powerzoo.benchmarks.rules import controller_for, dispatch
 from powerzoo.benchmarks.scene import Scene
 
 KINDS = ("idle", "random", "greedy", "rule", "oracle")
+_RULE_KINDS = {kind: kind for kind in ("rule", "greedy", "idle")}
+_RULE_KINDS |= {"merit_order": "greedy", "no_curtail": "idle"}
 
 T = TypeVar("T")
 
@@ -61,8 +63,10 @@ class Baseline(Policy):
 
     kind: str
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, action_space: spaces.Space[Any] | None = None) -> None:
         self._scene = Scene(env)
+        if action_space is not None and action_space != env.action_space:
+            raise ValueError("a baseline acts in its env's own space: leave action_space out")
 
     @abstractmethod
     def for_env(self, env: Any) -> "Baseline":
@@ -78,14 +82,25 @@ class Baseline(Policy):
 
 
 class RuleBasedPolicy(Baseline):
-    """A task's own controller of one kind: ``"rule"``, ``"greedy"`` or ``"idle"``."""
+    """A task's own controller of one kind: ``"rule"``, ``"greedy"`` or ``"idle"``.
 
-    def __init__(self, env: Any, kind: str = "rule") -> None:
-        self.kind = choice(kind, "kind", ("rule", "greedy", "idle"))
-        super().__init__(env)
+    ``"merit_order"`` is the greedy one of a transmission task, and ``"no_curtail"`` idles.
+    """
+
+    def __init__(
+        self,
+        env_or_grid: Any,
+        policy_type: str = "rule",
+        action_space: spaces.Space[Any] | None = None,
+    ) -> None:
+        policy_type = choice(policy_type, "policy_type", _RULE_KINDS)
+        self.kind = _RULE_KINDS[policy_type]
+        super().__init__(env_or_grid, action_space)
         self._control = (
             Scene.idle if self.kind == "idle" else controller_for(self._scene, self.kind)
         )
+        if policy_type == "merit_order" and self._control is not dispatch.merit_order:
+            raise ValueError("policy_type='merit_order' needs a task that dispatches units")
 
     def for_env(self, env: Any) -> "RuleBasedPolicy":
         twin = copy.copy(self)
@@ -99,8 +114,8 @@ class RuleBasedPolicy(Baseline):
 class _ByEpisode(Baseline, Generic[T]):
     """Keeps something for the episode that each env of a batch is in."""
 
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
+    def __init__(self, env: Any, action_space: spaces.Space[Any] | None = None) -> None:
+        super().__init__(env, action_space)
         self._kept: dict[int, tuple[float, T]] = {}
 
     def for_env(self, env: Any) -> "_ByEpisode[T]":
@@ -139,8 +154,14 @@ class OraclePolicy(_ByEpisode[Plan]):
 
     kind = "oracle"
 
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
+    def __init__(
+        self,
+        env_or_grid: Any,
+        solver_type: str = "auto",
+        action_space: spaces.Space[Any] | None = None,
+    ) -> None:
+        choice(solver_type, "solver_type", ("auto", "highs"))
+        super().__init__(env_or_grid, action_space)
         self._scene.entry_in(ORACLES, self.kind)
 
     @property

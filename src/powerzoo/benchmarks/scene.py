@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import gymnasium as gym
 import numpy as np
 
 from powerzoo._types import Floats
@@ -15,6 +16,8 @@ from powerzoo.tasks import Task, get_task_class
 from powerzoo.tasks.adapters import TaskMultiAgentEnv
 
 T = TypeVar("T")
+
+_ACTION_WRAPPERS = (gym.ActionWrapper, gym.vector.VectorActionWrapper)
 
 # The grid of the env that ``evaluate`` is playing in this thread.
 PLAYED: ContextVar[GridEnv | None] = ContextVar("PLAYED", default=None)
@@ -29,6 +32,9 @@ class Scene:
     def __init__(self, env: Any) -> None:
         if (core := core_of(env)) is None:
             raise TypeError(f"expected the env of a task, or a native batch of one, got {env}")
+        for layer in layers_of(env):
+            if isinstance(layer, _ACTION_WRAPPERS) and type(layer).__name__ != "ClipAction":
+                raise TypeError(f"a baseline's actions would be changed by {type(layer).__name__}")
         self._core: FlatEnv | BatchEnv = core
         self._has_dicts = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers_of(env))
         self.grid: GridEnv = self._core.grid

@@ -31,6 +31,7 @@ _HARMLESS_WRAPPERS = (
     gym.wrappers.OrderEnforcing,
     gym.wrappers.PassiveEnvChecker,
     gym.wrappers.RecordEpisodeStatistics,
+    gym.wrappers.vector.NormalizeObservation,
     gym.wrappers.vector.RecordEpisodeStatistics,
 )
 

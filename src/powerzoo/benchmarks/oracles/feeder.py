@@ -28,6 +28,9 @@ _OVERSHOOT_PRICE = 1e7  # where no plan is safe, the least harm comes first
 
 
 def plan_feeder(future: Future) -> Plan:
+    scene = future.scene
+    if others := set(scene.interface.controlled).difference(scene.devices(*DEVICES)):
+        raise ValueError(f"there is no oracle for a feeder together with {min(others)}")
     model = _FeederProgram(future)
     best, optimum = future.idle(), np.inf
     best_merit = future.merit(model.idle_rows)

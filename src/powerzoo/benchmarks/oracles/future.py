@@ -1,5 +1,6 @@
 """What an oracle is given, and what it hands back."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,8 @@ class Future:
         """The state's row after each step of ``(..., n_steps, width)`` actions."""
         *leading, n_steps, width = actions.shape
         # Rounded as a policy's are, so that the real env repeats this to the last bit.
-        plans = actions.astype(np.float32).astype(float).reshape(-1, n_steps, width)
+        plans = actions.astype(np.float32).astype(float)
+        plans = plans.reshape(math.prod(leading), n_steps, width)
         table = np.tile(self.start, (len(plans), 1))
         rows = np.empty((len(plans), n_steps, len(self.start)))
         for step in range(n_steps):

@@ -1,12 +1,11 @@
 """A simulator that remembers the episode, so that it can be drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from powerzoo._types import Floats, Indices, Observation
-from powerzoo.envs.engine.model import Program
+from powerzoo._types import Floats
 from powerzoo.envs.engine.simulator import MAX_STATE_BYTES, Simulator
 
 
@@ -21,16 +20,8 @@ class RecordingSimulator(Simulator):
         self._columns = np.array(columns, np.intp)
         self._history = np.full(shape, np.nan)
 
-    def run(
-        self,
-        program: Program,
-        actions: Floats | None = None,
-        observations: Observation | None = None,
-        report: Floats | None = None,
-        envs: Indices | None = None,
-        given: Sequence[Mapping[str, Any]] | None = None,
-    ) -> None:
-        super().run(program, actions, observations, report, envs, given)
+    def run(self, *args: Any, **kwargs: Any) -> None:
+        super().run(*args, **kwargs)
         steps = self.table[:, self.model["episode_step"]].astype(int)
         self._history[np.arange(len(steps)), steps] = self.table[:, self._columns]
 
