@@ -12,23 +12,35 @@ import ray
 import torch
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
-from ray.tune.registry import register_env
 
 from powerzoo import evaluate_task, make_task_env
+from powerzoo.tasks.interfaces.rllib import TaskRLlibEnv
 from powerzoo.wrappers import local_ray
 
 TASK = "marl_der_arbitrage"
+REWARD_SCALE = 0.05  # brings a day's return in EUR to about 1, which the critic can follow
+
+
+class ScaledEnv(TaskRLlibEnv):
+    """What ``framework="rllib"`` gives, with smaller rewards."""
+
+    def __init__(self, config):
+        super().__init__(make_task_env(TASK, framework="gymnasium", **config))
+
+    def step(self, actions):
+        observations, rewards, *rest = super().step(actions)
+        return observations, {agent: REWARD_SCALE * r for agent, r in rewards.items()}, *rest
 
 
 def train(iterations, env_runners=2, batch_steps=3840):
     """The policy that all agents share, and each iteration's result."""
-    register_env(TASK, lambda config: make_task_env(TASK, framework="rllib", **config))
+    model = DefaultModelConfig(fcnet_hiddens=[64, 64], free_log_std=True, vf_share_layers=False)
     algorithm = (
         PPOConfig()
-        .environment(TASK, env_config={"split": "train"})
+        .environment(ScaledEnv, env_config={"split": "train"})
         .env_runners(num_env_runners=env_runners, num_envs_per_env_runner=8, sample_timeout_s=600)
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda agent, episode, **_: "shared")
-        .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=[64, 64], free_log_std=True))
+        .rl_module(model_config=model)
         .training(
             train_batch_size_per_learner=batch_steps,
             minibatch_size=256,
@@ -36,7 +48,7 @@ def train(iterations, env_runners=2, batch_steps=3840):
             lr=1e-3,
             gamma=1.0,
             lambda_=0.8,
-            vf_clip_param=1e6,  # returns are in EUR, and far beyond the default's reach
+            use_kl_loss=False,
         )
         .debugging(seed=0)
         .build_algo()
@@ -45,7 +57,7 @@ def train(iterations, env_runners=2, batch_steps=3840):
         results = []
         for iteration in range(1, iterations + 1):
             results.append(algorithm.train())
-            team_return = results[-1]["env_runners"]["episode_return_mean"]
+            team_return = results[-1]["env_runners"]["episode_return_mean"] / REWARD_SCALE
             print(f"iteration {iteration}: the agents earn {team_return:.1f} EUR a day", flush=True)
         return algorithm.get_module("shared"), results
     finally:

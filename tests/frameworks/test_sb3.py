@@ -96,12 +96,12 @@ def test_the_examples_learn(recipe, least, example, tmp_path):
     curves = tmp_path / "curves.json"
     (run,) = example("sb3_ppo").main([recipe, "--steps", "300000", "--curves", str(curves)])
     assert run["curve"][0]["score"] < 0.3 < least < run["curve"][-1]["score"]
+    assert run["curve"][-1]["violation_rate"] > 0.5  # so the constraint binds
     figure = example("plot_curves").plot(curves, tmp_path / "curves.png")
     assert figure.axes[0].lines[0].get_ydata()[-1] == run["curve"][-1]["score"]
 
 
-def test_the_lagrangian_example_learns_and_then_backs_off(example):
-    (run,) = example("sb3_ppo").main(["lagrangian", "--steps", "900000"])
-    rates = [point["violation_rate"] for point in run["curve"]]
+def test_the_lagrangian_example_learns_within_the_thresholds(example):
+    (run,) = example("sb3_ppo").main(["lagrangian", "--steps", "500000"])
     assert run["curve"][-1]["score"] > 0.6
-    assert rates[-1] < max(rates) / 2
+    assert run["curve"][-1]["violation_rate"] <= 0.15
