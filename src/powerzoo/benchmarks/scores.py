@@ -11,9 +11,8 @@ import numpy as np
 
 from powerzoo._gym_ids import BUILTIN_TASKS
 from powerzoo._validate import choice, number
-from powerzoo.benchmarks.scene import core_of, grid_of, layers_of, task_of
+from powerzoo.benchmarks.scene import grid_of, layers_of, simulator_of, task_of
 from powerzoo.envs import GridEnv, PowerEnv
-from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks import get_task_class
 
 FOLDER = Path(__file__).with_name("references")
@@ -22,14 +21,17 @@ SPLIT = "test"
 # They change what an agent sees, and not what it can earn.
 _OBSERVATION_SETTINGS = ("_asked_mode", "_asked_steps")
 _HARMLESS_WRAPPERS = (
+    gym.Wrapper,
     gym.ObservationWrapper,
     gym.ActionWrapper,
+    gym.vector.VectorWrapper,
     gym.vector.VectorObservationWrapper,
     gym.vector.VectorActionWrapper,
     gym.wrappers.FrameStackObservation,
     gym.wrappers.OrderEnforcing,
     gym.wrappers.PassiveEnvChecker,
     gym.wrappers.RecordEpisodeStatistics,
+    gym.wrappers.vector.NormalizeObservation,
     gym.wrappers.vector.RecordEpisodeStatistics,
 )
 
@@ -47,6 +49,8 @@ def reference_returns(task_id: str) -> dict[str, Any]:
 
 def normalized_score(task_id: str, policy_return: float) -> float:
     """A mean return over the stock task's test split, where random is 0 and the oracle is 1.
+
+    For ``gencos_bidding``, truthful bids are 0 and the highest bids are 1.
 
     >>> oracle = reference_returns("battery_arbitrage")["baselines"]["oracle"]
     >>> round(normalized_score("battery_arbitrage", oracle["mean_reward"]), 3)
@@ -75,19 +79,22 @@ def why_unscored(env: Any) -> str | None:
     if _settings(task) != _settings(stock.task):
         return "the task has been changed by arguments, or runs on other data"
     for layer in layers_of(env):
-        is_ours = type(layer).__module__.startswith("powerzoo.")
-        if not (is_ours or isinstance(layer, _HARMLESS_WRAPPERS)):
+        if not all(_is_harmless(type(layer), method) for method in ("reset", "step")):
             return f"{type(layer).__name__} may change what the task pays"
     grid = grid_of(env)
     if _devices(grid) != _devices(stock.grid):
         return "the task's devices have been changed"
-    core = core_of(env)
-    table = (core._simulator if isinstance(core, BatchEnv) else grid._place()[0]).table
-    usual = stock.grid._place()[0].table[0]
+    table, usual = simulator_of(env).table, simulator_of(stock).table[0]
     for name in stock.grid.model.tunables:
         if (table[:, grid.model[name]] != usual[stock.grid.model[name]]).any():
             return f"{name} has been changed"
     return None
+
+
+def _is_harmless(kind: type, method: str) -> bool:
+    """Whether the class that defines this method is known to leave rewards and episodes alone."""
+    owner = next(ancestor for ancestor in kind.__mro__ if method in vars(ancestor))
+    return owner in _HARMLESS_WRAPPERS or owner.__module__.startswith("powerzoo.")
 
 
 @cache
