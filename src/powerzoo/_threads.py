@@ -35,7 +35,9 @@ def slice_size(n_bus: int) -> int:
 
 def run_chunks(work: Callable[[int, int], T], count: int, threads: int, most: int) -> list[T]:
     """Call ``work(start, stop)`` on slices of ``range(count)`` of at most ``most``, in threads."""
-    size = max(min(most, -(-count // threads)), 1)
+    n_slices = threads * max(-(-count // (threads * most)), 1)  # as many for each thread
+    size = max(-(-count // n_slices), 1)
+    size += -size % LANES if size > LANES else 0
     starts = deque(range(0, count, size))
     results: list[T] = []
 

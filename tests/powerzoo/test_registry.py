@@ -96,6 +96,8 @@ def test_unknown_names_get_a_hint():
         tasks.make_task_env("battery_arbitrag")
     with pytest.raises(ValueError, match="unknown framework"):
         tasks.make_task_env("dso", framework="jax")
+    with pytest.raises(ValueError, match="framework is not supported: this gives arrays"):
+        tasks.make_task_vec("marl_opf", 2, framework="pettingzoo")
     with pytest.raises(ValueError, match="has one agent"):
         tasks.make_task_env("dso", framework="pettingzoo")
 

@@ -80,6 +80,7 @@ def _view(task: Task, framework: str) -> Any:
 
 def make_gymnasium_env(name: str | Mapping[str, Any], **kwargs: Any) -> Any:
     """What ``gym.make`` calls."""
+    refuse(kwargs.pop("framework", None), "framework", "this gives arrays; see make_task_env")
     return make_task_env(name, framework="gymnasium", **kwargs)
 
 
@@ -99,7 +100,7 @@ def make_task_vec(
     so that they are called.
     """
     num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
-    env = make_task_env(name, split, "gymnasium", **kwargs)
+    env = make_gymnasium_env(name, split=split, **kwargs)
     if type(env) in (FlattenWrapper, StackedAgents) and env.is_direct:
         return BatchEnv(env.grid, env.interface, num_envs, threads, autoreset_mode)
     refuse(threads != 1 and threads, "threads", "this task's envs are stepped one by one in Python")

@@ -30,7 +30,7 @@ def to_sb3(
     except ModuleNotFoundError as error:
         raise ImportError(
             f"to_sb3 needs Stable-Baselines3, but {error.name} is missing: "
-            "pip install 'powerzoo[sb3]'"
+            "pip install stable-baselines3"
         ) from error
     return SB3Batch(vector_env, info_keys)
 
