@@ -11,7 +11,7 @@ run: $(BUILT)
 	$(BIN)/powerzoo run battery_arbitrage
 
 test: $(BUILT) .venv/.extra-test
-	$(BIN)/pytest -q --ignore=tests/frameworks $(ARGS)
+	$(BIN)/pytest -q -n 2 --ignore=tests/frameworks $(ARGS)
 
 # The tests on a build that checks every index and has no SIMD, and then both builds' numbers.
 test-checked: $(BUILT) .venv/.extra-test

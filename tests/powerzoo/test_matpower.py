@@ -88,6 +88,7 @@ def test_the_package_has_the_cases_that_are_checked():
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.long
 def test_every_matpower_case_equals_an_independent_reading(name):
     case, expected = load_case(DATA / f"case{name}.m"), independent_reading(name)
     assert case.base_mva == expected["baseMVA"].item()

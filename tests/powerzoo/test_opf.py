@@ -59,6 +59,7 @@ def corridor(**prices):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.long
 def test_published_cases_match_pypower(name):
     assert_matches_pypower(published(name))
 

@@ -53,6 +53,7 @@ def test_the_stored_baselines_are_in_order_and_the_oracle_is_safe(name):
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.long] * (n in SLOW)) for n in WITH_ORACLES]
 )
+@pytest.mark.long
 def test_the_oracle_earns_its_stored_return_again(name):
     stored, day = reference_returns(name), 3
     earned, is_broken, bound = play_oracle(flat(name), day)
@@ -158,6 +159,7 @@ CHANGED = [
 
 
 @pytest.mark.parametrize(("name", "changes"), CHANGED)
+@pytest.mark.long
 def test_the_oracle_follows_a_changed_task(name, changes):
     env = flat(name, **changes)
     earned, is_broken, bound = play_oracle(env)

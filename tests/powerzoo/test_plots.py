@@ -25,6 +25,7 @@ def curves(env, title, **kwargs):
 
 
 @pytest.mark.parametrize("name", list_tasks())
+@pytest.mark.long
 def test_a_task_renders_and_steps_as_it_does_without(name):
     env = gym.make(f"PowerZoo/{name}-v0", render_mode="rgb_array")
     actions = random_actions(env.action_space, 3)

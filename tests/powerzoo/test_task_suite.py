@@ -188,6 +188,7 @@ def share_over_threshold(name, kind):
     return make_task(name).constraint_spec().is_broken_by(costs).mean()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", [name for name in TASKS if name not in UNCONSTRAINED])
 def test_constraints_bind_and_can_be_met(name):
     assert share_over_threshold(name, "greedy") >= 0.2
