@@ -104,7 +104,7 @@ def test_a_bad_action_raises_and_changes_nothing(name):
     play(env, [first], seed=0)
     with_nan = second.copy()
     with_nan.flat[-1] = np.nan
-    for action, cause in ((with_nan, "NaN"), (np.append(second, 0), "shape")):
+    for action, cause in ((with_nan, "NaN"), (np.zeros(second.size + 1), "shape")):
         with pytest.raises(ValueError, match=cause):
             env.step(action)
     with pytest.raises(TypeError, match="real numbers"):
