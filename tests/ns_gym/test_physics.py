@@ -114,7 +114,8 @@ def test_impossible_values_are_dropped_one_by_one(env_id, values, kept):
     env = wrap(env_id, set_to(**values))
     with pytest.warns(ConstraintViolationWarning) as caught:
         info = env.step(env.action_space.sample())[4]
-    assert len(caught) == len(values) - len(kept)
+    dropped = [warning for warning in caught if warning.category is ConstraintViolationWarning]
+    assert len(dropped) == len(values) - len(kept)
     assert env.current_params == env.initial_params | {name: values[name] for name in kept}
     assert [name for name, flag in info["Ground Truth Env Change"].items() if flag] == kept
 
