@@ -1,13 +1,12 @@
 from libc.stdint cimport uint64_t
 
+from powerzoo._clock cimport scramble
+
 
 cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
     """SplitMix64."""
     state[0] += 0x9E3779B97F4A7C15ULL
-    cdef uint64_t bits = state[0]
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 31)
+    return scramble(state[0])
 
 
 cdef inline double next_uniform(uint64_t* state) noexcept nogil:

@@ -16,6 +16,7 @@ from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_objective
 from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.model import box_of
+from powerzoo.envs.engine.simulator import with_day
 from powerzoo.envs.objective import RewardFunction
 from powerzoo.envs.rendering import RENDER_METADATA
 from powerzoo.envs.resource import ResourceEnv
@@ -114,7 +115,7 @@ class PowerEnv(BaseEnv):
         options: Mapping[str, Any] | None = None,
         day_id: int | None = None,
     ) -> tuple[Any, Info]:
-        options = options if day_id is None else {**(options or {}), "day_id": day_id}
+        options = with_day(options, day_id)
         state, info = self.grid.reset(seed=seed, options=options)
         return self.obs(state), info
 

@@ -112,6 +112,12 @@ def _total_load(lens: Lens, agent: str) -> list[Field]:
     return [Field("total_load_norm", "load_ratio", 1 / lens.grid.max_load_ratio)]
 
 
+def coming_load(lens: Lens, agent: str) -> list[Field]:
+    """The forecast for the step to come, as a load ratio."""
+    lens.ahead("coming_load", lambda: lens.grid._loads.forecast[:, -1], range(1), "load_scale")
+    return [Field("load_forecast_t+0", "coming_load")]
+
+
 def _load_forecast(lens: Lens, agent: str) -> list[Field]:
     field = Field("load_forecast", "load_forecast", 1 / lens.grid.max_load_ratio)
     return lens.forecast(field, lambda: lens.grid._loads.forecast[:, -1], "load_scale")

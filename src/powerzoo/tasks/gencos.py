@@ -13,8 +13,9 @@ from powerzoo.case.columns import Bus, Gen
 from powerzoo.data import Profiles
 from powerzoo.envs import PowerEnv
 from powerzoo.envs.engine.model import Field
+from powerzoo.envs.resource.compiled import TIME_FIELDS
 from powerzoo.tasks.constraints import ConstraintSpec
-from powerzoo.tasks.features import Feature, Lens, constant
+from powerzoo.tasks.features import Feature, Lens, coming_load, constant
 from powerzoo.tasks.multi_agent import MultiAgentTask
 from powerzoo.tasks.transmission import case5
 
@@ -41,12 +42,7 @@ def _own_economics(lmp_scale: float, lens: Lens, agent: str) -> list[Field]:
 
 
 def _time(lens: Lens, agent: str) -> list[Field]:
-    return [Field(name, name, low=-1, high=1) for name in ("time_sin", "time_cos")]
-
-
-def _coming_load(lens: Lens, agent: str) -> list[Field]:
-    lens.ahead("coming_load", lambda: lens.grid._loads.forecast[:, -1], range(1), "load_scale")
-    return [Field("load_forecast_t+0", "coming_load")]
+    return TIME_FIELDS
 
 
 def _lmp_history(lmp_scale: float, lens: Lens, agent: str) -> list[Field]:
@@ -129,7 +125,7 @@ class GenCosTask(MultiAgentTask):
     def features(self) -> dict[str, Feature]:  # type: ignore[override]
         priced = {"own_economics": _own_economics, "lmp_history": _lmp_history, "own_lmp": _own_lmp}
         scaled = {name: partial(feature, self._lmp_scale) for name, feature in priced.items()}
-        return {"time": _time, "coming_load": _coming_load, **scaled}
+        return {"time": _time, "coming_load": coming_load, **scaled}
 
     def get_scenario_config(self) -> dict[str, Any]:
         case = self.case or case5()

@@ -8,7 +8,7 @@ import numpy as np
 from powerzoo.case.columns import Branch
 from powerzoo.envs.engine.model import Field
 from powerzoo.envs.grid.network_stages import line_labels
-from powerzoo.tasks.features import FEATURES, Feature, Lens, constant
+from powerzoo.tasks.features import FEATURES, Feature, Lens, coming_load, constant
 
 
 def _line_flows(lens: Lens, agent: str) -> list[Field]:
@@ -56,8 +56,7 @@ def _commitments(lens: Lens, agent: str) -> list[Field]:
 
 def _load_forecast(lens: Lens, agent: str) -> list[Field]:
     """A dispatch is for the coming step, so the forecast starts there."""
-    lens.ahead("coming_load", lambda: lens.grid._loads.forecast[:, -1], range(1), "load_scale")
-    coming = Field("load_forecast_t+0", "coming_load", 1 / lens.grid.max_load_ratio)
+    coming = coming_load(lens, agent)[0]._replace(scale=1 / lens.grid.max_load_ratio)
     return [coming, *FEATURES["load_forecast"](lens, agent)]
 
 

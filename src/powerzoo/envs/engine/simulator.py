@@ -25,6 +25,11 @@ def checked_seed(seed: Any) -> int | None:
     return None if seed is None else integer(seed, "seed", 0)
 
 
+def with_day(options: Mapping[str, Any] | None, day_id: int | None) -> Any:
+    """The reset options, with a ``day_id`` that was given as a keyword among them."""
+    return options if day_id is None else {**(options or {}), "day_id": day_id}
+
+
 class Simulator(CheapCopy):
     """One row of ``table`` for each env; nothing else changes as they run.
 

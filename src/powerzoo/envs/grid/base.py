@@ -24,7 +24,7 @@ from powerzoo.envs.assembly import assemble
 from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable
 from powerzoo.envs.engine.model import Field, Model, box_of
-from powerzoo.envs.engine.simulator import Simulator, checked_seed
+from powerzoo.envs.engine.simulator import Simulator, checked_seed, with_day
 from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.timeline import Timeline
 from powerzoo.envs.hosting import checked_hosted_action
@@ -34,6 +34,7 @@ from powerzoo.envs.resource.base import ResourceEnv
 
 MAX_RESOURCES = 100_000
 
+check_slack_voltage = partial(number, low=0.5, high=1.5)
 check_scale = partial(number, low=0, high=10**6)
 
 
@@ -235,7 +236,7 @@ class GridEnv(BaseEnv):
         options: Mapping[str, Any] | None = None,
         day_id: int | None = None,
     ) -> tuple[Any, Info]:
-        options = options if day_id is None else {**(options or {}), "day_id": day_id}
+        options = with_day(options, day_id)
         simulator = self._prepare_reset(seed, options)
         simulator.run(simulator.model.reset_program, given=[options or {}])
         return self.state(), self._info()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Field, Model
-from powerzoo.envs.grid.base import GridEnv, check_scale
+from powerzoo.envs.grid.base import GridEnv, check_scale, check_slack_voltage
 from powerzoo.envs.grid.network_stages import add_demand, add_limits, add_power_flow, line_labels
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.compiled import CompiledResource
@@ -55,7 +54,7 @@ class DistGridEnv(GridEnv):
     v_max = Fixed[float]()
     tol = Fixed[float]()
     max_iter = Fixed[int]()
-    slack_voltage_pu = Tunable(partial(number, low=0.5, high=1.5), float)
+    slack_voltage_pu = Tunable(check_slack_voltage, float)
     line_resistance_scale = Tunable(check_scale, float)
 
     def __init__(
@@ -87,8 +86,8 @@ class DistGridEnv(GridEnv):
         self.tol = positive(tol, "tol", MAX_TOL)
         self.max_iter = integer(max_iter, "max_iter", 1, MAX_ITERATIONS)
         feeder = feeder_of(self.case)
-        self.slack_voltage_pu = number(
-            feeder.v_slack_pu if v_slack is None else v_slack, "v_slack", 0.5, 1.5
+        self.slack_voltage_pu = check_slack_voltage(
+            feeder.v_slack_pu if v_slack is None else v_slack, "v_slack"
         )
         self.line_resistance_scale = 1.0
         weight = number(loss_penalty_weight, "loss_penalty_weight", 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Model
-from powerzoo.envs.grid.base import GridEnv, check_scale
+from powerzoo.envs.grid.base import GridEnv, check_scale, check_slack_voltage
 from powerzoo.envs.grid.network_stages import add_demand
 from powerzoo.envs.grid.trans_system import TOL, Transmission
 from powerzoo.envs.grid.units import Units
@@ -109,7 +108,7 @@ class TransGridEnv(GridWithUnits):
     physics = Fixed[str]()
     solver_mode = Fixed[str]()
     action_mode = Fixed[str]()
-    slack_voltage_pu = _AcTunable(partial(number, low=0.5, high=1.5), float)
+    slack_voltage_pu = _AcTunable(check_slack_voltage, float)
     line_resistance_scale = _AcTunable(check_scale, float)
 
     def __init__(

@@ -12,6 +12,7 @@ from powerzoo.case import CaseLike
 from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import Field
+from powerzoo.envs.engine.simulator import with_day
 from powerzoo.envs.flat_env import FlatEnv
 from powerzoo.envs.market.base import MarketEnv
 from powerzoo.envs.outlook import PROGRESS
@@ -135,8 +136,7 @@ class CostBasedMarketEnv(MarketEnv):
         options: Mapping[str, Any] | None = None,
         day_id: int | None = None,
     ) -> tuple[Observation, Info]:
-        given = {**(options or {}), **({} if day_id is None else {"day_id": day_id})}
-        return self._view.reset(seed=seed, options=given)
+        return self._view.reset(seed=seed, options=with_day(options, day_id))
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         return self._view.step(action)
