@@ -1,12 +1,11 @@
 """Data centers: jobs (_jobs.pxd) draw power, which becomes heat (_zone.pxd) to be removed."""
 
-from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from powerzoo._clock cimport Clock
 from powerzoo._fleet cimport Fleet
 from powerzoo._jobs cimport Cluster, Job, Ledger, Shift, Workload, open_stream, run_jobs, source_of
-from powerzoo._simd cimport clip
+from powerzoo._simd cimport at_least, at_most, clip
 from powerzoo._zone cimport Zone, condition, relaxed_hours
 
 import numpy as np
@@ -115,7 +114,6 @@ cdef class DataCenters(Fleet):
         cdef const Site* site = <Site*>rating
         cdef Record* state = <Record*>record
         memset(state, 0, sizeof(Record))
-        state.ledger.next_finish_hour = INFINITY
         open_stream(&site.cluster, &state.ledger, clock, 0)
         cdef Shift shift = self.begin_shift(site, &state.hall, clock)
         shift.infer_gpu_hours = shift.infer_demand_gpus
@@ -149,14 +147,14 @@ cdef class DataCenters(Fleet):
 
         hall.queue_urgency = 1
         if ledger.jobs_queued:
-            hall.queue_urgency = min(
-                (jobs[0].due_hour - end_hour) / (EASY_LAXITY * jobs[0].hours), 1.0
+            hall.queue_urgency = at_most(
+                (jobs[0].due_hour - end_hour) / (EASY_LAXITY * jobs[0].hours), 1
             )
         hall.dropped_gpu_hours = shift.dropped_gpu_hours
         hall.operating_cost = hardware.dropped_cost_per_gpu_hour * shift.dropped_gpu_hours
         hall.stored_gain_mwh = -owed_mwh(site, hall, ledger)
         hall.cost_sla = ledger.jobs_missed - missed
-        hall.cost_overtemp = max(hall.t_zone - hardware.t_critical, 0.0) * hours
+        hall.cost_overtemp = at_least(hall.t_zone - hardware.t_critical, 0) * hours
 
 
 cdef inline double share(double request) noexcept nogil:

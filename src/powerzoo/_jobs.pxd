@@ -1,11 +1,11 @@
 # A least-laxity scheduler without pre-emption. It runs from event to event in continuous time,
 # so the length of a step decides only how often its orders change.
 
-from libc.math cimport INFINITY, floor, log
+from libc.math cimport INFINITY, log
 from libc.stdint cimport uint64_t
 
 from powerzoo._clock cimport Clock, scramble
-from powerzoo._simd cimport clip
+from powerzoo._simd cimport at_most, clip
 
 
 cdef struct Workload:
@@ -15,7 +15,7 @@ cdef struct Workload:
 
 cdef struct Cluster:
     double n_gpus, max_jobs, stream
-    Workload training, finetuning
+    Workload kinds[2]  # training and fine-tuning
 
 
 cdef struct Job:
@@ -24,12 +24,12 @@ cdef struct Job:
 
 
 cdef struct Ledger:
-    # Slots for max_jobs jobs go with it: the queue from the front, in order of laxity, and the
-    # running jobs from the back.
+    # Slots for max_jobs jobs go with it: the queue from the front, and the running jobs from the
+    # back, both in order of due_hour.
     double jobs_arrived, jobs_queued, jobs_running, jobs_finished, jobs_missed
     double train_gpus, finetune_gpus, queued_train_gpus, queued_finetune_gpus
     double backlog_gpu_hours  # queued or still to run, weighted by gpu_eta
-    double next_arrival_hour, next_finish_hour
+    double next_arrival_hour, next_gpus, next_hours, next_is_finetuning, wait_after_next_hours
     double stream_source, stream_key, stream_draws
 
 
@@ -50,9 +50,24 @@ cdef inline double draw(Ledger* ledger) noexcept nogil:
     return (scramble(<uint64_t>ledger.stream_key ^ scramble(count)) >> 11) * 2.0**-53
 
 
-cdef inline void await_arrival(const Cluster* cluster, Ledger* ledger, double hour) noexcept nogil:
-    cdef double rate = cluster.training.jobs_per_hour + cluster.finetuning.jobs_per_hour
-    ledger.next_arrival_hour = hour - log(1 - draw(ledger)) / rate
+cdef inline double arrivals_per_hour(const Cluster* cluster) noexcept nogil:
+    return cluster.kinds[0].jobs_per_hour + cluster.kinds[1].jobs_per_hour
+
+
+cdef inline double draw_wait_hours(const Cluster* cluster, Ledger* ledger) noexcept nogil:
+    return -log(1 - draw(ledger)) / arrivals_per_hour(cluster)
+
+
+cdef inline void draw_next_job(const Cluster* cluster, Ledger* ledger) noexcept nogil:
+    """An arrival ahead of its time, so that no branch of the scheduler waits for a draw."""
+    cdef bint which = draw(ledger) * arrivals_per_hour(cluster) >= cluster.kinds[0].jobs_per_hour
+    cdef const Workload* kind = &cluster.kinds[which]
+    cdef double n_sizes = kind.most_gpus - kind.fewest_gpus + 1
+    cdef double spread_hours = kind.longest_hours - kind.shortest_hours
+    ledger.next_is_finetuning = which
+    ledger.next_gpus = kind.fewest_gpus + <long long>(draw(ledger) * n_sizes)
+    ledger.next_hours = kind.shortest_hours + draw(ledger) * spread_hours
+    ledger.wait_after_next_hours = draw_wait_hours(cluster, ledger)
 
 
 cdef inline void open_stream(
@@ -63,13 +78,12 @@ cdef inline void open_stream(
     cdef uint64_t key = scramble(<uint64_t><long long>ledger.stream_source)
     key = scramble(scramble(key + <uint64_t>clock.episode_seed) + <uint64_t>cluster.stream)
     ledger.stream_key = key >> 11
-    await_arrival(cluster, ledger, hour)
+    ledger.next_arrival_hour = hour + draw_wait_hours(cluster, ledger)
+    draw_next_job(cluster, ledger)
 
 
 cdef inline double work_of(const Cluster* cluster, const Job* job) noexcept nogil:
-    return job.gpus * job.hours * (
-        cluster.finetuning.gpu_eta if job.is_finetuning else cluster.training.gpu_eta
-    )
+    return job.gpus * job.hours * cluster.kinds[job.is_finetuning != 0].gpu_eta
 
 
 cdef inline double free_gpus(
@@ -79,7 +93,19 @@ cdef inline double free_gpus(
 
 
 cdef inline void count_gpus(double* train, double* finetune, Job job, int sign) noexcept nogil:
-    (finetune if job.is_finetuning else train)[0] += sign * job.gpus
+    train[0] += sign * job.gpus * (1 - job.is_finetuning)
+    finetune[0] += sign * job.gpus * job.is_finetuning
+
+
+cdef inline bint fits(
+    const Cluster* cluster, const Ledger* ledger, const Shift* shift, const Job* job
+) noexcept nogil:
+    """Within the free GPUs and its class's share. Classes come at random, so none is a branch."""
+    cdef double room = (
+        (shift.most_train_gpus - ledger.train_gpus) * (1 - job.is_finetuning)
+        + (shift.most_finetune_gpus - ledger.finetune_gpus) * job.is_finetuning
+    )
+    return job.gpus <= at_most(room, free_gpus(cluster, ledger, shift))
 
 
 cdef inline Job dequeue(Ledger* ledger, Job* jobs, Py_ssize_t place) noexcept nogil:
@@ -97,8 +123,12 @@ cdef inline void launch(
 ) noexcept nogil:
     job.due_hour = hour + job.hours
     ledger.jobs_running += 1
-    jobs[<Py_ssize_t>(cluster.max_jobs - ledger.jobs_running)] = job
-    ledger.next_finish_hour = min(ledger.next_finish_hour, job.due_hour)
+    cdef Py_ssize_t place = <Py_ssize_t>(cluster.max_jobs - ledger.jobs_running)
+    cdef Py_ssize_t last = <Py_ssize_t>cluster.max_jobs - 1
+    while place < last and jobs[place + 1].due_hour < job.due_hour:
+        jobs[place] = jobs[place + 1]
+        place += 1
+    jobs[place] = job
     count_gpus(&ledger.train_gpus, &ledger.finetune_gpus, job, 1)
 
 
@@ -111,18 +141,17 @@ cdef inline void drop(const Cluster* cluster, Ledger* ledger, Shift* shift, Job 
 cdef inline void arrive(
     const Cluster* cluster, Ledger* ledger, Job* jobs, Shift* shift, double hour
 ) noexcept nogil:
-    cdef Job job
-    cdef double rate = cluster.training.jobs_per_hour + cluster.finetuning.jobs_per_hour
-    job.is_finetuning = draw(ledger) * rate >= cluster.training.jobs_per_hour
-    cdef const Workload* kind = &cluster.finetuning if job.is_finetuning else &cluster.training
-    job.gpus = kind.fewest_gpus + floor(draw(ledger) * (kind.most_gpus - kind.fewest_gpus + 1))
-    job.hours = kind.shortest_hours + draw(ledger) * (kind.longest_hours - kind.shortest_hours)
-    job.due_hour = hour + (kind.deadline_slack - 1) * job.hours
+    cdef Job job = Job(0, ledger.next_gpus, ledger.next_hours, ledger.next_is_finetuning)
+    job.due_hour = hour + (cluster.kinds[job.is_finetuning != 0].deadline_slack - 1) * job.hours
     ledger.jobs_arrived += 1
     ledger.backlog_gpu_hours += work_of(cluster, &job)
-    await_arrival(cluster, ledger, hour)
+    ledger.next_arrival_hour = hour + ledger.wait_after_next_hours
+    draw_next_job(cluster, ledger)
     if ledger.jobs_queued + ledger.jobs_running >= cluster.max_jobs:
         drop(cluster, ledger, shift, job)
+        return
+    if fits(cluster, ledger, shift, &job):  # no job in the queue does, or it would have started
+        launch(cluster, ledger, jobs, job, hour)
         return
     cdef Py_ssize_t place = <Py_ssize_t>ledger.jobs_queued
     while place and jobs[place - 1].due_hour > job.due_hour:
@@ -133,35 +162,32 @@ cdef inline void arrive(
     count_gpus(&ledger.queued_train_gpus, &ledger.queued_finetune_gpus, job, 1)
 
 
+cdef inline double next_finish_hour(
+    const Cluster* cluster, const Ledger* ledger, const Job* jobs
+) noexcept nogil:
+    if not ledger.jobs_running:
+        return INFINITY
+    return jobs[<Py_ssize_t>(cluster.max_jobs - ledger.jobs_running)].due_hour
+
+
 cdef inline void finish(
     const Cluster* cluster, Ledger* ledger, Job* jobs, double hour
 ) noexcept nogil:
-    cdef Py_ssize_t place, first = <Py_ssize_t>(cluster.max_jobs - ledger.jobs_running)
-    cdef Py_ssize_t n_slots = <Py_ssize_t>cluster.max_jobs
-    cdef double soonest = INFINITY
-    for place in range(first, n_slots):
-        if jobs[place].due_hour > hour:
-            soonest = min(soonest, jobs[place].due_hour)
-        else:
-            count_gpus(&ledger.train_gpus, &ledger.finetune_gpus, jobs[place], -1)
-            jobs[place] = jobs[n_slots - <Py_ssize_t>ledger.jobs_running]
-            ledger.jobs_running -= 1
-            ledger.jobs_finished += 1
-    ledger.next_finish_hour = soonest
+    cdef Job job
+    while next_finish_hour(cluster, ledger, jobs) <= hour:
+        job = jobs[<Py_ssize_t>(cluster.max_jobs - ledger.jobs_running)]
+        count_gpus(&ledger.train_gpus, &ledger.finetune_gpus, job, -1)
+        ledger.jobs_running -= 1
+        ledger.jobs_finished += 1
 
 
 cdef inline void admit(
     const Cluster* cluster, Ledger* ledger, Job* jobs, const Shift* shift, double hour
 ) noexcept nogil:
-    """Start every queued job that fits the free GPUs and its class's share, least laxity first."""
+    """Start every queued job that fits, least laxity first."""
     cdef Py_ssize_t place = 0
-    cdef double room
     while place < ledger.jobs_queued:
-        room = (
-            shift.most_finetune_gpus - ledger.finetune_gpus if jobs[place].is_finetuning
-            else shift.most_train_gpus - ledger.train_gpus
-        )
-        if jobs[place].gpus <= min(room, free_gpus(cluster, ledger, shift)):
+        if fits(cluster, ledger, shift, &jobs[place]):
             launch(cluster, ledger, jobs, dequeue(ledger, jobs, place), hour)
         else:
             place += 1
@@ -172,10 +198,10 @@ cdef inline void work(
 ) noexcept nogil:
     """Running jobs keep their GPUs, so inference that has grown since may have to go without."""
     cdef double job_gpus = ledger.train_gpus + ledger.finetune_gpus
-    cdef double served_gpus = min(shift.infer_demand_gpus, cluster.n_gpus - job_gpus)
+    cdef double served_gpus = at_most(shift.infer_demand_gpus, cluster.n_gpus - job_gpus)
     cdef double worked = hours * (
-        ledger.train_gpus * cluster.training.gpu_eta
-        + ledger.finetune_gpus * cluster.finetuning.gpu_eta
+        ledger.train_gpus * cluster.kinds[0].gpu_eta
+        + ledger.finetune_gpus * cluster.kinds[1].gpu_eta
     )
     shift.job_gpu_hours += hours * job_gpus
     shift.worked_gpu_hours += worked
@@ -187,21 +213,23 @@ cdef inline void work(
 cdef inline void run_jobs(
     const Cluster* cluster, Ledger* ledger, Job* jobs, Shift* shift, double hour, double end_hour
 ) noexcept nogil:
-    cdef double event_hour, last_chance_hour
+    cdef double event_hour, finish_hour, last_chance_hour
     cdef Job job
     ledger.jobs_queued = clip(ledger.jobs_queued, 0, cluster.max_jobs)  # they index the slots
     ledger.jobs_running = clip(ledger.jobs_running, 0, cluster.max_jobs - ledger.jobs_queued)
+    admit(cluster, ledger, jobs, shift, hour)
     while True:
-        admit(cluster, ledger, jobs, shift, hour)
+        finish_hour = next_finish_hour(cluster, ledger, jobs)
         last_chance_hour = jobs[0].due_hour if ledger.jobs_queued else INFINITY
-        event_hour = min(ledger.next_finish_hour, min(last_chance_hour, ledger.next_arrival_hour))
+        event_hour = min(finish_hour, min(last_chance_hour, ledger.next_arrival_hour))
         if not event_hour < end_hour:
             work(cluster, ledger, shift, end_hour - hour)
             return
         work(cluster, ledger, shift, event_hour - hour)
         hour = event_hour
-        if hour == ledger.next_finish_hour:
+        if hour == finish_hour:
             finish(cluster, ledger, jobs, hour)
+            admit(cluster, ledger, jobs, shift, hour)
         elif hour == last_chance_hour:
             job = dequeue(ledger, jobs, 0)
             if job.gpus <= free_gpus(cluster, ledger, shift):

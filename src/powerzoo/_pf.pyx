@@ -117,7 +117,7 @@ cdef inline inlined to_magnitudes(Out w, In w_gain, Py_ssize_t n_bus) noexcept n
 cdef inline inlined write_solution(
     const Network* net, const Scenario* scenario, const double* lane, Py_ssize_t width
 ) noexcept nogil:
-    """Move one lane of the scratch into the case's order."""
+    """Move one lane of the scratch into the case's order, with its voltages still squared."""
     cdef Py_ssize_t stride = N_QUANTITIES * width, index
     cdef Summary* summary = <Summary*>scenario.result
     cdef double* vm_pu = scenario.result + <Py_ssize_t>SUMMARY_WIDTH
@@ -156,7 +156,6 @@ cdef inline inlined write_solution(
             q_from[node.line] = node.x * current_squared - q - end.charging * vm_pu[node.bus]
         else:
             q_from[node.line] -= end.charging * w_parent
-    to_magnitudes(vm_pu, net.w_gain, net.n_bus)
 
 
 cdef inline inlined fetch_ahead(
@@ -210,6 +209,9 @@ cdef inline inlined sweep_block(
         for lane in range(width):
             own[P_LOAD * width + lane] = p_mw[lane][bus]
             own[Q_LOAD * width + lane] = q_mvar[lane][bus]
+    # A vector load of numbers that have only just been stored one by one would wait for them.
+    for index in range(1, net.n_bus + 1):
+        own = scratch + index * stride
         copy(own + W * width, scratch + W * width, width)
         add(whole + P_LOAD * width, own + P_LOAD * width, 2 * width)
 
@@ -277,6 +279,9 @@ cdef inline inlined sweep_block(
             unfinished -= 1
         if not unfinished:
             break
+
+    for lane in range(count):  # a failed lane's NaN stays NaN
+        to_magnitudes(scenarios[lane].result + <Py_ssize_t>SUMMARY_WIDTH, net.w_gain, net.n_bus)
 
 
 cdef dispatched sweep(

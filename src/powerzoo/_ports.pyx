@@ -1,6 +1,6 @@
 """The stages that bring actions into the state table, and take observations and info out."""
 
-from powerzoo._simd cimport FloatOut, In, clip, dispatched, inlined
+from powerzoo._simd cimport LANES, FloatOut, In, Out, clip, dispatched, inlined
 from powerzoo._stage cimport Stage, Tile
 
 import numpy as np
@@ -116,6 +116,12 @@ cdef class Observe(Stage):
             )
 
 
+cdef inline inlined copy_column(In first, Py_ssize_t row_width, Out out) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        out[lane] = first[lane * row_width]
+
+
 cdef class Report(Stage):
     """Copies ``columns`` out, each to a contiguous row of the batch's report."""
 
@@ -130,5 +136,8 @@ cdef class Report(Stage):
         cdef double* out
         for index in range(self.columns.shape[0]):
             out, column = tile.report + index * tile.n_envs, self.columns[index]
-            for lane in range(tile.size):
-                out[tile.envs[lane]] = tile.rows[lane][column]
+            if tile.is_run:
+                copy_column(tile.rows[0] + column, tile.rows[1] - tile.rows[0], out + tile.envs[0])
+            else:
+                for lane in range(tile.size):
+                    out[tile.envs[lane]] = tile.rows[lane][column]

@@ -15,6 +15,14 @@
 #define POWERZOO_PREFETCH(start, offset)
 #endif
 
+/* GCC compiles a comparison with a constant to a branch, which random actions mispredict. With a
+   variable it takes the minimum or maximum in one instruction. */
+#if defined(__GNUC__) && defined(__SSE2__)
+#define POWERZOO_HIDE_CONSTANT(x) if (__builtin_constant_p(x)) __asm__("" : "+x"(x))
+#else
+#define POWERZOO_HIDE_CONSTANT(x)
+#endif
+
 /* One copy of the function for each instruction set; the loader picks the best for the CPU.
    That needs glibc's indirect functions. Elsewhere the compiler's baseline SIMD is used. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(POWERZOO_NO_DISPATCH)

@@ -6,6 +6,7 @@ cdef struct Tile:
     Py_ssize_t size
     double* rows[LANES]
     Py_ssize_t envs[LANES]
+    bint is_run  # LANES envs that follow each other
     double* scratch
     # The arrays of the whole batch.
     Py_ssize_t n_envs

@@ -140,6 +140,7 @@ cdef class Pipeline:
         with nogil:
             while start < stop:
                 tile.size = min(<Py_ssize_t>LANES, stop - start)
+                tile.is_run = chosen == NULL and tile.size == LANES
                 for lane in range(tile.size):
                     tile.envs[lane] = start + lane if chosen == NULL else chosen[start + lane]
                     tile.rows[lane] = rows + tile.envs[lane] * width

@@ -1,7 +1,7 @@
 from libc.math cimport fabs, sqrt
 
 from powerzoo._clock cimport Clock, draw_uniform
-from powerzoo._simd cimport clip
+from powerzoo._simd cimport at_least, at_most, clip
 
 
 cdef struct Rating:
@@ -33,7 +33,7 @@ cdef inline double reactive_mvar(double asked_mvar, double p_mw, double s_mva) n
     """An inverter's reactive power gets what the active power leaves of its rating."""
     if asked_mvar == 0:
         return 0
-    cdef double most_mvar = sqrt(max(s_mva * s_mva - p_mw * p_mw, 0.0))
+    cdef double most_mvar = sqrt(at_least(s_mva * s_mva - p_mw * p_mw, 0))
     return clip(asked_mvar, -most_mvar, most_mvar)
 
 
@@ -41,8 +41,9 @@ cdef inline void exchange(const Rating* rating, Cell* cell, double step_hours) n
     """Deliver as much of the request as the limits allow."""
     cdef double asked_mw = clip(cell.p_request_mw, -rating.charge_mw, rating.discharge_mw)
     cdef double p_mw = clip(asked_mw, -cell.p_charge_max_mw, cell.p_discharge_max_mw)
-    cdef double gain_mwh = -p_mw * step_hours * (
-        1 / cell.eta_discharge if p_mw > 0 else cell.eta_charge
+    cdef double gain_mwh = (
+        -at_least(p_mw, 0) * step_hours * (1 / cell.eta_discharge)
+        - at_most(p_mw, 0) * step_hours * cell.eta_charge
     )
     cell.soc += gain_mwh / (rating.capacity_mwh * cell.capacity_scale)
     cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only

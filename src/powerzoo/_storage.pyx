@@ -19,8 +19,6 @@ cdef class Batteries(Fleet):
         set_limits(<Rating*>rating, <Cell*>record, self.step_hours)
 
     cdef void step_one(self, const double* rating, double* record, Clock* clock) noexcept nogil:
-        # Capacity and efficiency may have drifted since the last step.
-        set_limits(<Rating*>rating, <Cell*>record, self.step_hours)
         exchange(<Rating*>rating, <Cell*>record, self.step_hours)
         set_limits(<Rating*>rating, <Cell*>record, self.step_hours)
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from powerzoo._clock cimport Clock, scramble
 from powerzoo._fleet cimport Fleet
-from powerzoo._simd cimport clip
+from powerzoo._simd cimport at_least, clip
 from powerzoo._storage cimport Cell, Rating, exchange, set_limits, start
 
 import numpy as np
@@ -26,6 +26,7 @@ cdef struct Trip:
 
 cdef struct Journey:
     double trip  # the one under way or next, counted from the first of day 0
+    double planned_hour  # of the next departure
     double arrival_hour, is_home, departure_ready, time_to_departure_h, time_to_arrival_h
     double trip_energy_mwh, cost_unmet_energy  # of the trips begun in this step
 
@@ -100,16 +101,16 @@ cdef class Vehicles(Fleet):
         for _event in range(8 * <Py_ssize_t>driver.n_trips):  # more than four days can hold
             if not journey.is_home:
                 if journey.arrival_hour >= until_hour:
-                    return
+                    break
                 journey.is_home = True
                 journey.trip += 1
             trip = self.planned(driver, journey.trip)
             if trip.departure_hour >= until_hour:
-                return
+                break
             trip.departure_hour += driver.max_delay_hours * luck(driver, clock, journey.trip, 0)
             trip.departure_hour = max(trip.departure_hour, journey.arrival_hour)
             if trip.departure_hour >= until_hour:
-                return
+                break
             journey.is_home = False
             journey.arrival_hour = trip.departure_hour + trip.duration_hours
             if uses_energy:
@@ -117,13 +118,16 @@ cdef class Vehicles(Fleet):
                     2 * luck(driver, clock, journey.trip, 1) - 1
                 )
                 set_out(vehicle, state, trip.energy_mwh)
+        trip = self.planned(driver, journey.trip + (not journey.is_home))
+        journey.planned_hour = trip.departure_hour
 
-    cdef void look_ahead(self, const Vehicle* vehicle, Record* state, double hour) noexcept nogil:
+    cdef inline void look_ahead(
+        self, const Vehicle* vehicle, Record* state, double hour
+    ) noexcept nogil:
         """What the agent knows at ``hour``: the plan for the next trip, and not its delay."""
         cdef Journey* journey = &state.journey
-        cdef Trip trip = self.planned(&vehicle.driver, journey.trip + (not journey.is_home))
-        journey.time_to_departure_h = max(trip.departure_hour - hour, 0.0)
-        journey.time_to_arrival_h = 0 if journey.is_home else max(journey.arrival_hour - hour, 0.0)
+        journey.time_to_departure_h = at_least(journey.planned_hour - hour, 0)
+        journey.time_to_arrival_h = (1 - journey.is_home) * at_least(journey.arrival_hour - hour, 0)
         journey.departure_ready = state.cell.soc >= vehicle.driver.soc_departure_min - ROUNDING
         set_plug_limits(vehicle, state, self.step_hours)
 
@@ -132,7 +136,7 @@ cdef class Vehicles(Fleet):
         cdef Record* state = <Record*>record
         start(&vehicle.rating, &state.cell, clock)
         # Yesterday's last trip may still be under way.
-        state.journey = Journey(-vehicle.driver.n_trips, -24, 1, 0, 0, 0, 0, 0)
+        state.journey = Journey(-vehicle.driver.n_trips, 0, -24, 1, 0, 0, 0, 0, 0)
         self.travel(vehicle, state, clock, hour_of(clock), False)
         self.look_ahead(vehicle, state, hour_of(clock))
 
@@ -140,9 +144,11 @@ cdef class Vehicles(Fleet):
         cdef const Vehicle* vehicle = <Vehicle*>rating
         cdef Record* state = <Record*>record
         cdef double end_hour = hour_of(clock) + self.step_hours
-        state.journey.trip_energy_mwh = state.journey.cost_unmet_energy = 0
-        self.travel(vehicle, state, clock, end_hour, True)
-        set_plug_limits(vehicle, state, self.step_hours)
+        cdef Journey* journey = &state.journey
+        journey.trip_energy_mwh = journey.cost_unmet_energy = 0
+        if (journey.planned_hour if journey.is_home else journey.arrival_hour) < end_hour:
+            self.travel(vehicle, state, clock, end_hour, True)
+            set_plug_limits(vehicle, state, self.step_hours)
         exchange(&vehicle.rating, &state.cell, self.step_hours)
         self.look_ahead(vehicle, state, end_hour)
 

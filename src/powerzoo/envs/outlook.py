@@ -55,8 +55,8 @@ def add_price_outlook(model: Model, grid: GridEnv, hours: int) -> list[Field]:
         return []
     offsets = sorted({math.floor(hour * 60 / minutes) for hour in range(hours)})
     out = model.add("price_ahead", len(offsets))
-    model.add_stage(
-        Lookahead(price, offsets, scale=scale, out=out, relative_to=model["price_day_mean"])
+    model.on_demand["price_ahead"] = Lookahead(
+        price, offsets, scale=scale, out=out, relative_to=model["price_day_mean"]
     )
     return [
         Field("price_day_mean", "price_day_mean", 1 / usual_level),
@@ -73,7 +73,8 @@ def add_load_outlook(model: Model, grid: GridEnv, steps: int) -> list[Field]:
         return []
     forecast = np.ascontiguousarray(grid._loads.forecast[:, -1])
     out = model.add("load_ahead", steps)
-    model.add_stage(Lookahead(forecast, range(steps), scale=model["load_scale"], out=out))
+    scale = model["load_scale"]
+    model.on_demand["load_ahead"] = Lookahead(forecast, range(steps), scale=scale, out=out)
     return [
         Field(f"load_forecast_t+{k}", "load_ahead", 1 / grid.max_load_ratio, position=k)
         for k in range(steps)

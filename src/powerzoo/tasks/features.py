@@ -46,7 +46,7 @@ class Lens:
         model = self.model
         if name not in model.spans and offsets:
             values, out = np.ascontiguousarray(series(), float), model.add(name, len(offsets))
-            model.add_stage(Lookahead(values, offsets, scale=model[scale], out=out))
+            model.on_demand[name] = Lookahead(values, offsets, scale=model[scale], out=out)
 
     def forecast(
         self, field: Field, series: Callable[[], Floats], scale: str = "one"

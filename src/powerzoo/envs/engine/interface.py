@@ -61,8 +61,8 @@ class Interface(Shared):
             sorted(every.difference(columns)),
         )
         self._observe = model.observe(self.observed)
-        self.reset_program = program_of([*model.reset_stages, self._observe], "reset")
-        self.step_program = program_of([self._act, *model.step_stages, self._observe])
+        self.reset_program = program_of([*model.reset_stages, *self._observe], "reset")
+        self.step_program = program_of([self._act, *model.step_stages, *self._observe])
         reward = model["team_reward" if stacked else "reward"]
         self.outcome_columns = (reward, model["terminated"], model["truncated"])
 
@@ -85,7 +85,7 @@ class Interface(Shared):
 
     @cached_property
     def look_program(self) -> Program:
-        return program_of([self._observe])
+        return program_of(self._observe)
 
     def observation_space(self) -> spaces.Box:
         return box_of(self.observed, self.observation_shape)
@@ -97,7 +97,7 @@ class Interface(Shared):
     def batch_programs(self) -> dict[str, Program]:
         """Each also writes a report: the outcome columns, and then those of the info."""
         model = self.model
-        ports = [self._observe, Report([*self.outcome_columns, *model.info.report_columns])]
+        ports = [*self._observe, Report([*self.outcome_columns, *model.info.report_columns])]
         return {
             "reset": program_of([*model.reset_stages, *ports], "reset"),
             "step": program_of([self._act, *model.step_stages, *ports]),

@@ -85,6 +85,7 @@ class Model(Shared):
         self.tunables: dict[str, Check] = {}
         self.reset_stages: list[Stage | PythonStage] = []
         self.step_stages: list[Stage | PythonStage] = []
+        self.on_demand: dict[str, Stage] = {}  # by the source that each writes, for observers only
         self.observations: dict[str, list[Field]] = {}  # by group
         self.actions: dict[str, list[Field]] = {}  # by device, for those that kernels step
         self.hosted: dict[str, spaces.Space[Any]] = {}  # the others' action spaces
@@ -145,8 +146,11 @@ class Model(Shared):
             for field in self.observations.get(group, ())
         ]
 
-    def observe(self, fields: Sequence[Field]) -> Observe:
-        return Observe([self.column_of(field) for field in fields], maps_of(fields))
+    def observe(self, fields: Sequence[Field]) -> list[Stage]:
+        """The stages that work out these fields' sources, where no step does, and gather them."""
+        sources = dict.fromkeys(field.source for field in fields)
+        needed = [self.on_demand[source] for source in sources if source in self.on_demand]
+        return [*needed, Observe([self.column_of(field) for field in fields], maps_of(fields))]
 
     @cached_property
     def runs_python(self) -> bool:
@@ -168,4 +172,4 @@ class Model(Shared):
         for group, members in self.observations.items():
             parts[group] = slice(len(fields), len(fields) + len(members))
             fields += members
-        return Pipeline([self.observe(fields)]), len(fields), parts
+        return Pipeline(self.observe(fields)), len(fields), parts

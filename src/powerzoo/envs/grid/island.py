@@ -210,14 +210,12 @@ class IslandGridEnv(GridEnv):
         if plants[0].cf_array is not None:  # it starts anew with each episode, at midnight
             forecast = np.resize(forecast, self.max_episode_steps)
         offsets = sorted({60 * hours // self.delta_t_minutes for hours in SOLAR_FORECAST_HOURS})
-        model.add_stage(
-            Lookahead(
-                np.ascontiguousarray(forecast),
-                offsets,
-                scale=model["solar_scale"],
-                out=model.add("solar_ahead", len(offsets)),
-                by_episode=plants[0].cf_array is not None,
-            )
+        model.on_demand["solar_ahead"] = Lookahead(
+            np.ascontiguousarray(forecast),
+            offsets,
+            scale=model["solar_scale"],
+            out=model.add("solar_ahead", len(offsets)),
+            by_episode=plants[0].cf_array is not None,
         )
         return [
             Field(f"solar_forecast_t+{offset}", "solar_ahead", low=0, high=1, position=k)
