@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 
+from powerzoo._arrays cimport is_plain
 from powerzoo._stage cimport Stage
 
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ cnp.import_array()
 
 cdef const double* row_of(cnp.ndarray table, Py_ssize_t env, Py_ssize_t width) except NULL:
     if not (
-        cnp.PyArray_TYPE(table) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(table)
+        is_plain(table, cnp.NPY_DOUBLE)
         and table.ndim == 2 and 0 <= env < table.shape[0] and table.shape[1] >= width
     ):
         raise ValueError(f"the state table has no row {env} of {width} columns")

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 
+from powerzoo._arrays cimport is_plain
 from powerzoo._simd cimport CACHE_LINE, LANES
 from powerzoo._stage cimport Stage, Tile
 
@@ -34,7 +35,7 @@ cdef class Solver:
         """The distance between scenarios; 0 for a single row that they all share."""
         cdef cnp.ndarray demand = array
         if not (
-            cnp.PyArray_TYPE(demand) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(demand)
+            is_plain(demand, cnp.NPY_DOUBLE)
             and 1 <= demand.ndim <= 2 and demand.shape[demand.ndim - 1] == self.n_bus
             and (demand.ndim == 1 or demand.shape[0] >= stop)
         ):
@@ -50,7 +51,7 @@ cdef class Solver:
         cdef Py_ssize_t p_stride = self.stride_of(p_mw, stop)
         cdef Py_ssize_t q_stride = self.stride_of(q_mvar, stop)
         if not (
-            cnp.PyArray_TYPE(results) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY(results)
+            is_plain(results, cnp.NPY_DOUBLE) and cnp.PyArray_ISWRITEABLE(results)
             and self.result_width
             and 0 <= start <= stop <= cnp.PyArray_SIZE(results) // self.result_width
         ):

@@ -3,33 +3,39 @@
 cimport cython
 
 from powerzoo._clock cimport Clock
+from powerzoo._simd cimport at_most
 from powerzoo._stage cimport Stage, Tile
 
 import numpy as np
+
+
+cdef struct Term:
+    double weight
+    Py_ssize_t left, right
+    double centre
+
+cdef Term blank_term
+TERM = np.asarray(<Term[:1]>&blank_term).dtype
 
 
 @cython.final
 cdef class Terms:
     """The sum over (weight, left, right, centre) of weight (left - centre) (right - centre)."""
 
-    cdef const double[::1] weights, centres
-    cdef const Py_ssize_t[::1] left, right
+    cdef const Term[::1] terms
 
     def __cinit__(self, Stage owner not None, terms):
-        weights, left, right, centres = np.array(terms, float).reshape(-1, 4).T.copy()
-        self.weights, self.centres = weights, centres
-        self.left = owner.claim_all(left)
-        self.right = owner.claim_all(right)
+        table = np.array([tuple(term) for term in terms], TERM)
+        owner.claim_all([table["left"], table["right"]])
+        self.terms = table
 
     cdef inline double total(self, const double* row) noexcept nogil:
         cdef Py_ssize_t index
+        cdef const Term* term
         cdef double total = 0
-        for index in range(self.weights.shape[0]):
-            total += (
-                self.weights[index]
-                * (row[self.left[index]] - self.centres[index])
-                * (row[self.right[index]] - self.centres[index])
-            )
+        for index in range(self.terms.shape[0]):
+            term = &self.terms[index]
+            total += term.weight * (row[term.left] - term.centre) * (row[term.right] - term.centre)
         return total
 
 
@@ -62,7 +68,7 @@ cdef class Reward(Stage):
             row = tile.rows[lane]
             reward = self.each_step.total(row)
             if not row[self.converged]:
-                reward = min(reward, 0.0)
+                reward = at_most(reward, 0)
             if not (<Clock*>row).running:
                 reward += self.settlement.total(row)
             row[self.out] = reward

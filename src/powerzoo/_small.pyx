@@ -6,20 +6,13 @@ Sums run in index order, so unlike those of BLAS they do not depend on the numbe
 cimport numpy as cnp
 from libc.math cimport fabs
 
+from powerzoo._arrays cimport data_of
+
 cnp.import_array()
 
 
-cdef void* data_of(cnp.ndarray array, int dtype, Py_ssize_t size) except NULL:
-    if not (
-        array is not None and cnp.PyArray_TYPE(array) == dtype and cnp.PyArray_ISCARRAY_RO(array)
-        and cnp.PyArray_SIZE(array) == size
-    ):
-        raise ValueError(f"expected a contiguous array of {size} items of the right dtype")
-    return cnp.PyArray_DATA(array)
-
-
 cdef inline double* numbers_of(cnp.ndarray array, Py_ssize_t size) except NULL:
-    return <double*>data_of(array, cnp.NPY_DOUBLE, size)
+    return <double*>data_of(array, "an operand", cnp.NPY_DOUBLE, size)
 
 
 cdef inline cnp.ndarray zeros(cnp.npy_intp size):
@@ -70,7 +63,7 @@ def fill_segments(
 ):
     """How much of its unit's output lies in each segment (see ``CostCurves``)."""
     cdef Py_ssize_t index, size = cnp.PyArray_SIZE(unit), n_units = cnp.PyArray_SIZE(p_mw)
-    cdef const Py_ssize_t* units = <const Py_ssize_t*>data_of(unit, cnp.NPY_INTP, size)
+    cdef const Py_ssize_t* units = <const Py_ssize_t*>data_of(unit, "unit", cnp.NPY_INTP, size)
     cdef const double* outputs = numbers_of(p_mw, n_units)
     cdef const double* starts = numbers_of(start_mw, size)
     cdef const double* ends = numbers_of(end_mw, size)

@@ -7,6 +7,7 @@ model and the columns that it works on, so any number of tables can share it.
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+from powerzoo._arrays cimport data_of
 from powerzoo._simd cimport CACHE_LINE, prefetch
 
 import numpy as np
@@ -64,18 +65,8 @@ cdef class Stage:
         """Bring what is derived from the state up to date, after a user has changed the state."""
 
 
-cdef void* data_of(array, str name, int dtype, Py_ssize_t size) except? NULL:
-    """The memory of an array of ``size`` items, or NULL where the pipeline needs none."""
-    if size == 0:
-        return NULL
-    if not (
-        cnp.PyArray_Check(array)
-        and cnp.PyArray_TYPE(array) == dtype
-        and cnp.PyArray_ISCARRAY_RO(array)
-        and cnp.PyArray_SIZE(array) == size
-    ):
-        raise ValueError(f"{name} is not a contiguous array of {size} items of the right dtype")
-    return cnp.PyArray_DATA(array)
+cdef void* needed_data(array, str name, int dtype, Py_ssize_t size) except? NULL:
+    return data_of(array, name, dtype, size) if size else NULL
 
 
 cdef class Pipeline:
@@ -109,7 +100,7 @@ cdef class Pipeline:
         cdef Py_ssize_t n_envs = table.shape[0], width = table.shape[1]
         cdef Py_ssize_t n_chosen = n_envs if envs is None else len(envs)
         cdef Py_ssize_t n_stages = len(self.stages), position, lane
-        cdef double* rows = <double*>data_of(table, "table", cnp.NPY_DOUBLE, n_envs * width)
+        cdef double* rows = <double*>needed_data(table, "table", cnp.NPY_DOUBLE, n_envs * width)
         cdef const Py_ssize_t* chosen = NULL
         cdef PyObject* stages = <PyObject*>self.stages
         cdef PyObject* stage
@@ -121,18 +112,20 @@ cdef class Pipeline:
         if not 0 <= start <= stop <= n_chosen:
             raise IndexError(f"{start}:{stop} is outside the {n_chosen} envs")
         if envs is not None:
-            chosen = <const Py_ssize_t*>data_of(envs, "envs", cnp.NPY_INTP, n_chosen)
+            chosen = <const Py_ssize_t*>needed_data(envs, "envs", cnp.NPY_INTP, n_chosen)
             for position in range(start, stop):
                 if not 0 <= chosen[position] < n_envs:
                     raise IndexError(f"env {chosen[position]} is outside the batch of {n_envs}")
         tile.n_envs = n_envs
-        tile.actions = <const double*>data_of(
+        tile.actions = <const double*>needed_data(
             actions, "actions", cnp.NPY_DOUBLE, n_envs * self.action_width
         )
-        tile.observations = <float*>data_of(
+        tile.observations = <float*>needed_data(
             observations, "observations", cnp.NPY_FLOAT, n_envs * self.observation_width
         )
-        tile.report = <double*>data_of(report, "report", cnp.NPY_DOUBLE, n_envs * self.report_width)
+        tile.report = <double*>needed_data(
+            report, "report", cnp.NPY_DOUBLE, n_envs * self.report_width
+        )
         cdef cnp.npy_intp scratch_size = self.scratch_size
         scratch = cnp.PyArray_EMPTY(1, &scratch_size, cnp.NPY_DOUBLE, 0)
         tile.scratch = <double*>cnp.PyArray_DATA(scratch)

@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from powerzoo._arrays import as_action
+from powerzoo._batch_info import BatchInfo
 from powerzoo._threads import slice_size, thread_count
 from powerzoo._types import Floats, Indices, Info, Observation
 from powerzoo._validate import choice, integer
@@ -66,6 +67,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         for name in interface.model.tunables:
             column = interface.model[name]
             simulator.table[:, column] = grid._place()[0].table[0, column]
+        self._batch_info = BatchInfo(interface.model.info, _OUTCOME_ROWS, self.num_envs)
         self._has_reset = False
         self._ended: Mask | None = None  # None while every env is running
 
@@ -94,6 +96,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"{name} has shape {np.shape(values)}: give one value, or one per env")
         checked = [model.tunables[name](value, name) for value in np.ravel(values).tolist()]
         self._simulator.table[:, model[name]] = checked
+        self._simulator.run(model.refresh_program)
 
     def reset(
         self,
@@ -181,7 +184,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         return endings
 
     def _info(self, report: Floats, present: Mask | None = None) -> Info:
-        info = self.interface.model.info.of_batch(report[_OUTCOME_ROWS:], present)
+        info = self._batch_info.read(report, present)
         for env, view in enumerate(self._simulator.views):
             if present is None or present[env]:
                 self._add_info(info, view._hosted_costs, env)

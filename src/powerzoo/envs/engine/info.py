@@ -1,13 +1,8 @@
 """Which columns the info reports, as a dict of one env or as the arrays of a batch."""
 
 from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from powerzoo._dicts import RowReader
-from powerzoo._types import Floats, Info
 
 
 class InfoLayout:
@@ -26,35 +21,6 @@ class InfoLayout:
 
     @cached_property
     def report_columns(self) -> list[int]:
-        """The columns whose values ``of_batch`` takes, one to a row."""
+        """The columns that a batch's report has a row for."""
         scalars = [*self.floats.values(), *self.flags.values(), *self.counts.values()]
         return scalars + [column for columns in self.vectors.values() for column in columns]
-
-    @cached_property
-    def _keys(self) -> list[str]:
-        keys = [*self.floats, *self.flags, *self.counts, *self.vectors, *self.constants]
-        return keys + [f"_{key}" for key in keys]
-
-    def of_batch(self, report: Floats, present: NDArray[np.bool_] | None = None) -> Info:
-        """Gymnasium's batched info, with values for the envs ``present`` (by default all)."""
-        n_envs = report.shape[1]
-        masks = np.ones((len(self._keys) // 2, n_envs), bool)
-        if present is not None:
-            masks &= present
-            report = np.where(present, report, 0)
-        flags_at = len(self.floats)
-        counts_at = flags_at + len(self.flags)
-        row = counts_at + len(self.counts)
-        values: list[Any] = [
-            *report[:flags_at],
-            *report[flags_at:counts_at].astype(bool),
-            *report[counts_at:row].astype(np.int64),
-        ]
-        for columns in self.vectors.values():
-            values.append(report[row : row + len(columns)].T)
-            row += len(columns)
-        for constant in self.constants.values():
-            values.append(np.empty(n_envs, object))
-            values[-1].fill(constant)
-        values.extend(masks)
-        return dict(zip(self._keys, values, strict=True))

@@ -165,6 +165,11 @@ class Model(Shared):
         return program_of(self.step_stages)
 
     @cached_property
+    def refresh_program(self) -> Program:
+        """Brings what is derived from the tunables up to date."""
+        return program_of([s for s in self.step_stages if isinstance(s, Stage)], "refresh")
+
+    @cached_property
     def gather(self) -> tuple[Pipeline, int, dict[str, slice]]:
         """What writes every observation group into one array, its width, and the groups' parts."""
         fields: list[Field] = []
