@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-MAX_CONFIG_BYTES = 2**20
 REQUIRED = ("results_dir", "logs_dir")
 _TEXT_KEYS = (*REQUIRED, "experiment_name", "device")
 _KEYS = (*_TEXT_KEYS, "num_exp", "num_workers", "max_steps", "seed")
@@ -24,18 +23,13 @@ def parse_config(
     ``run_experiment`` are left to the script. ``results_dir`` and ``logs_dir`` are required;
     ``num_exp``, ``num_workers`` and ``experiment_name`` get defaults, with a warning.
     """
-    with Path(file_path).expanduser().open("rb") as file:
-        content = file.read(MAX_CONFIG_BYTES + 1)
-    if len(content) > MAX_CONFIG_BYTES:
-        raise ValueError(f"{file_path} is over the limit of 1 MiB for a config")
-    config = _load_yaml(content, str(file_path))
-    if not isinstance(config, dict):
-        raise ValueError(f"{file_path} must hold a mapping of settings")
+    from powerzoo._yaml import read_mapping, read_value
 
+    config = read_mapping(Path(file_path).expanduser(), " and ".join(REQUIRED))
     known = [*_KEYS, *(key for key in config if isinstance(key, str))]
     for key, text in _overrides(sys.argv[1:] if argv is None else argv, known):
         is_text = key in _TEXT_KEYS or isinstance(config.get(key), str)
-        config[key] = text if is_text else _typed(text, key)
+        config[key] = text if is_text else read_value(text)
 
     if missing := [key for key in REQUIRED if config.get(key) is None]:
         raise ValueError(f"{file_path} must set {' and '.join(missing)}")
@@ -45,24 +39,6 @@ def parse_config(
             warnings.warn(f"{file_path} does not set {key}; using {default}", stacklevel=2)
             config[key] = default
     return config
-
-
-def _load_yaml(content: bytes | str, source: str) -> Any:
-    import yaml
-
-    try:
-        return yaml.safe_load(content)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"{source} is not valid YAML: {error}") from None
-
-
-def _typed(text: str, key: str) -> Any:
-    for kind in (int, float):  # YAML would take 1e-3 for text and 010 for 8
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return _load_yaml(text, f"the value of --{key}")
 
 
 def _overrides(argv: Sequence[str], known: list[str]) -> Iterator[tuple[str, str]]:

@@ -51,18 +51,10 @@ cdef enum:
     NOTHING, BELOW, WHOLE_FEEDER, N_EXTRA_GROUPS
 
 
-cdef object dtype_of_nodes():
-    cdef Node node
-    return np.asarray(<Node[:1]>&node).dtype
-
-
-cdef object dtype_of_line_ends():
-    cdef LineEnd line_end
-    return np.asarray(<LineEnd[:1]>&line_end).dtype
-
-
-NODE = dtype_of_nodes()
-LINE_END = dtype_of_line_ends()
+cdef Node blank_node
+cdef LineEnd blank_line_end
+NODE = np.asarray(<Node[:1]>&blank_node).dtype
+LINE_END = np.asarray(<LineEnd[:1]>&blank_line_end).dtype
 
 
 cdef inline inlined draw_fixed(

@@ -1,4 +1,4 @@
-from powerzoo._small cimport in_segment
+from powerzoo._opf cimport in_segment
 
 
 cdef struct Segment:

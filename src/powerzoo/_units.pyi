@@ -1,5 +1,5 @@
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from powerzoo._stage import Stage
 
@@ -43,9 +43,4 @@ class Settle(UnitStage):
         shunt_mw: float,
         lost_load_price: float,
         reserve_factor: float,
-    ) -> None: ...
-
-class LineLoading(Stage):
-    def __init__(
-        self, ratings_mva: ArrayLike, *, p_mw: int, q_mvar: int | None, rating_scale: int, out: int
     ) -> None: ...

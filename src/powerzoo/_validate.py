@@ -3,7 +3,6 @@
 import difflib
 import math
 import numbers
-import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -101,8 +100,3 @@ def refuse(value: Any, name: str, advice: str) -> None:
     """An argument that is known but not supported must be left at its empty default."""
     if not (value is None or (isinstance(value, int | float) and value == 0)):
         raise ValueError(f"{name} is not supported: {advice}")
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts bat_2 before bat_10."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

@@ -67,6 +67,11 @@ def test_the_command_line_overrides_the_file(parse):
     assert "verbose" not in config
 
 
+def test_a_config_s_numbers_are_read_as_written(parse):
+    config = parse(COMPLETE + "rate: 1e-3\nseed: 010\n")
+    assert (config["rate"], config["seed"]) == (0.001, 10)
+
+
 def test_missing_settings_get_defaults_with_warnings(parse):
     with pytest.warns(UserWarning, match="does not set") as caught:
         config = parse(FOLDERS)
@@ -79,9 +84,10 @@ def test_missing_settings_get_defaults_with_warnings(parse):
     [
         ("results_dir: out", [], "logs_dir"),
         ("- a list", [], "mapping"),
+        (COMPLETE + "num_exp: 3", [], "given twice"),
         ("a: [", [], "not valid YAML"),
         ("a: !!python/name:print", [], "not valid YAML"),
-        pytest.param("#" * 2**21, [], "1 MiB", id="huge"),
+        pytest.param("#" * 2**23, [], "4 MiB", id="huge"),
         (COMPLETE, ["--num_exps", "3"], "mean --num_exp"),
         (COMPLETE, ["--num_exp"], "needs a value"),
     ],

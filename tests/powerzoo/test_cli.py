@@ -34,6 +34,11 @@ def test_pf_prints_the_published_solution(run):
     assert figure(printed, " 18") == 0.91309
 
 
+@pytest.mark.parametrize(("method", "slack_mw"), [("newton", 232.393272), ("DC", 259 - 40)])
+def test_pf_takes_a_method(run, method, slack_mw):
+    assert figure(run(f"pf Case14 --method {method}")[1], "slack") == slack_mw
+
+
 def test_pf_fails_where_there_is_no_solution(run):
     status, printed = run("pf Case33bw --load-scale 9")
     assert (status, "no solution" in printed) == (1, True)

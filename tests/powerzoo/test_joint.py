@@ -83,3 +83,14 @@ def test_the_bare_grid_takes_a_dict_and_dispatches_what_it_leaves_out():
         JointGridEnv(feeder_bus_id=9)
     with pytest.raises(ValueError, match="unknown key of transmission 'physics'"):
         JointGridEnv(transmission={"physics": "ac"})
+
+
+def test_an_own_safety_check_sets_the_costs_of_both_networks():
+    class Strict(JointGridEnv):
+        def safety_check(self):
+            return {"thermal_overload": 7.0, "power_balance": 2.0}
+
+    grid = Strict()
+    grid.reset(seed=0)
+    info = grid.step({})[4]
+    assert (info["cost_thermal_overload"], info["cost_power_balance"]) == (7, 2)

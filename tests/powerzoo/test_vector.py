@@ -75,6 +75,15 @@ def test_each_env_takes_its_own_seed_day_and_scale():
     assert envs.get_attr("load_scale").tolist() == [1, 0.5, 1]
 
 
+def test_a_smaller_battery_limits_the_very_next_step():
+    envs = make_task_vec(TASK, 2)
+    envs.reset(seed=0)
+    envs.set_attr("battery_0/capacity_scale", [1, 0.1])
+    clipped_mw = envs.step(np.ones((2, 1)))[4]["battery_0/cost_clipped_power"]
+    # Of 0.25 MWh, 40% may be given, at the root of 0.95, in half an hour.
+    assert clipped_mw == pytest.approx([0, 1 - 0.2 * 0.95**0.5])
+
+
 def test_unseeded_batches_differ():
     days = [make_task_vec(TASK, 30).reset()[1]["start_day_id"].tolist() for _ in range(2)]
     assert days[0] != days[1]

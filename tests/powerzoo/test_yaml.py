@@ -8,7 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from powerzoo.envs import PowerEnv, yaml_file
+from powerzoo import _yaml
+from powerzoo.envs import PowerEnv
 from powerzoo.envs.yaml_file import read_scenario
 
 SCENARIO = """\
@@ -108,7 +109,7 @@ def test_size_limits(saved):
     with pytest.raises(ValueError, match="aliases expand to more than 1,000,000"):
         read_scenario(saved("\n".join(["a0: &a0 1", *levels])))
     with pytest.raises(ValueError, match="limit of 4 MiB"):
-        read_scenario(saved(SCENARIO + " " * yaml_file.MAX_FILE_BYTES))
+        read_scenario(saved(SCENARIO + " " * _yaml.MAX_FILE_BYTES))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from powerzoo._validate import choice, integer
-from powerzoo.benchmarks.scene import grid_of, simulator_of
+from powerzoo.benchmarks.layers import grid_of, simulator_of
 from powerzoo.envs.rendering import figure
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg")

@@ -1,6 +1,6 @@
-"""What a baseline controller knows of an env, whichever view of it the user holds."""
+"""What a baseline controller knows of an env, and how it tries actions out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from powerzoo._types import Floats
+from powerzoo.benchmarks.layers import core_of, layers_of, task_of
 from powerzoo.envs import GridEnv
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.flat_env import FlatEnv
@@ -147,31 +148,3 @@ class Scene:
     def _agrees_with(self, info: Mapping[str, Any], key: str) -> bool:
         own, given = self.read(key)[:, 0], np.ravel(info[key])
         return len(own) == len(given) and not ((own != given) & info.get(f"_{key}", True)).any()
-
-
-def layers_of(env: Any) -> Iterator[Any]:
-    """An env, and then all that it wraps."""
-    while env is not None:
-        yield env
-        env = env.stacked if isinstance(env, TaskMultiAgentEnv) else getattr(env, "env", None)
-
-
-def core_of(env: Any) -> FlatEnv | BatchEnv | None:
-    return next((layer for layer in layers_of(env) if isinstance(layer, FlatEnv | BatchEnv)), None)
-
-
-def grid_of(env: Any) -> GridEnv:
-    for layer in layers_of(env):
-        if isinstance(grid := getattr(layer, "grid", layer), GridEnv):
-            return grid
-    raise TypeError(f"expected a PowerZoo env or a native batch, got {env}")
-
-
-def simulator_of(env: Any) -> Simulator:
-    core = core_of(env)
-    return core._simulator if isinstance(core, BatchEnv) else grid_of(env)._place()[0]
-
-
-def task_of(env: Any) -> Any:
-    """The task that built the env, if one did."""
-    return getattr(grid_of(env)._owner, "task", None)

@@ -11,7 +11,7 @@ import numpy as np
 
 from powerzoo._gym_ids import BUILTIN_TASKS
 from powerzoo._validate import choice, number
-from powerzoo.benchmarks.scene import grid_of, layers_of, simulator_of, task_of
+from powerzoo.benchmarks.layers import grid_of, layers_of, simulator_of, task_of
 from powerzoo.envs import GridEnv, PowerEnv
 from powerzoo.tasks import get_task_class
 
@@ -59,8 +59,12 @@ def normalized_score(task_id: str, policy_return: float) -> float:
     stored = reference_returns(task_id)
     if not is_builtin(get_task_class(task_id)):
         raise ValueError(f"the task {task_id!r} has been replaced, so its references do not apply")
-    floor, ceiling = (np.mean(stored[key]) for key in ("zero_returns", "one_returns"))
-    return float((number(policy_return, "policy_return") - floor) / (ceiling - floor))
+    return score_against(stored, number(policy_return, "policy_return"))
+
+
+def score_against(references: dict[str, Any], mean_return: float) -> float:
+    floor, ceiling = (np.mean(references[key]) for key in ("zero_returns", "one_returns"))
+    return float((mean_return - floor) / (ceiling - floor))
 
 
 def is_builtin(task_class: type) -> bool:

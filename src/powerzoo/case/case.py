@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._arrays import as_float_array
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats, Indices
 from powerzoo._validate import positive
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
@@ -24,7 +25,7 @@ _MAY_BE_INFINITE = {"Vmax", "Vmin", "Qmax", "Qmin", "p_max", "p_min", "rateA", "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Case:
+class Case(Shared):
     """A power network, read-only so that any number of envs can share it.
 
     ``bus``, ``gen``, ``branch`` and ``gencost`` are MATPOWER's tables in the file's order.
@@ -74,9 +75,6 @@ class Case:
     def __repr__(self) -> str:
         counts = f"{self.n_bus} buses, {self.n_line} lines, {len(self.gen)} units"
         return f"<Case {self.name}: {counts}>"
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Case:
-        return self
 
     def __reduce__(self) -> tuple[type[Case], tuple[Any, ...]]:
         return Case, (self.name, self.base_mva, self.bus, self.gen, self.branch, self.gencost)

@@ -21,7 +21,8 @@ def execute(arguments: Namespace) -> int:
 
     case, scale = load_case(arguments.case), number(arguments.load_scale, "--load-scale")
     p_mw, q_mvar = scale * case.bus[:, Bus.Pd], scale * case.bus[:, Bus.Qd]
-    flow = solve(case, p_mw, q_mvar, method=arguments.method)
+    is_dc = arguments.method.strip().casefold() == "dc"
+    flow = solve(case, p_mw, None if is_dc else q_mvar, method=arguments.method)
     if not flow.converged:
         why = "the voltage collapsed" if flow.voltage_collapse else "it did not converge"
         print(f"powerzoo: the power flow of {case.name} has no solution: {why}", file=sys.stderr)
@@ -34,7 +35,7 @@ def execute(arguments: Namespace) -> int:
         [
             ("network", f"{case.name}: {case.n_bus} buses, {case.n_line} lines"),
             ("iterations", flow.iterations),
-            ("demand", f"{p_mw.sum():.6f} MW, {q_mvar.sum():.6f} MVAr"),
+            ("demand", f"{p_mw.sum():.6f} MW, {0 if is_dc else q_mvar.sum():.6f} MVAr"),
             ("slack", f"{flow.p_slack_mw:.6f} MW, {flow.q_slack_mvar:.6f} MVAr"),
             ("loss", f"{flow.p_loss_mw:.6f} MW"),
             ("lowest voltage", lowest),

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from powerzoo.commands.table import print_table
@@ -44,6 +45,8 @@ def execute(arguments: Namespace) -> int:
 
 def _cells(references: dict[str, Any]) -> list[str]:
     """Mean returns, each with its share of episodes over a threshold if there are any."""
+    from powerzoo.benchmarks.scores import score_against
+
     baselines, bounds = references["baselines"], references["bounds"]
     cells = [references["method"]]
     for kind in _KINDS:
@@ -51,7 +54,6 @@ def _cells(references: dict[str, Any]) -> list[str]:
         rate = played and played["cost_violation_rate"]
         mean = f"{played['mean_reward']:,.2f}" if played else ""
         cells.append(f"{mean} ({rate:.0%})" if rate else mean)
-    count = len(references["one_returns"])
-    floor, ceiling = (sum(references[key]) / count for key in ("zero_returns", "one_returns"))
-    gap = f"{(sum(bounds) / count - ceiling) / abs(ceiling):.3%}" if bounds else ""
-    return [*cells, gap, f"{(baselines['rule']['mean_reward'] - floor) / (ceiling - floor):.3f}"]
+    best = fmean(references["one_returns"])
+    gap = f"{(fmean(bounds) - best) / abs(best):.3%}" if bounds else ""
+    return [*cells, gap, f"{score_against(references, baselines['rule']['mean_reward']):.3f}"]

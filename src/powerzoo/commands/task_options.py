@@ -43,7 +43,7 @@ def task_keywords(arguments: Namespace) -> dict[str, Any]:
     """The keywords of ``make_task_env`` that the options stand for."""
     keywords: dict[str, Any] = {"split": arguments.split}
     if arguments.set:
-        from powerzoo.envs.yaml_file import read_value
+        from powerzoo._yaml import read_value
 
         keywords |= {key: read_value(text) for key, text in _pairs(arguments.set, "--set")}
     if arguments.case is not None:

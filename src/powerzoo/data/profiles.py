@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from powerzoo import _validate
 from powerzoo._arrays import as_float_array
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo._validate import MINUTES_PER_DAY, choice
 from powerzoo.data.forecasts import forecast_of
@@ -29,7 +30,7 @@ SHARES_OF_CAPACITY = ("solar", "wind")
 MAX_RESAMPLED_VALUES = 200_000_000
 
 
-class Profiles:
+class Profiles(Shared):
     """Read-only series that start at midnight of ``start``, one row every ``step_minutes``.
 
     Each signal is a ``(T,)`` or ``(T, k)`` array, or a mapping from column names to ``(T,)``
@@ -82,9 +83,6 @@ class Profiles:
         if len(names) != (n_loads := len(self.columns.get("load", ()))):
             raise ValueError(f"load_forecast has {len(names)} columns where load has {n_loads}")
         return {"load": self._actual.pop("load_forecast")}
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Profiles":
-        return self
 
     def __repr__(self) -> str:
         return f"<Profiles {self.start} to {self.end}: {', '.join(self.columns)}>"

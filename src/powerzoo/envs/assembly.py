@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from powerzoo._cost import TOTAL_FIELDS, CostTotals
 from powerzoo._derived import Sum
 from powerzoo._series import SeriesRow
-from powerzoo._validate import choice, natural_order
+from powerzoo._validate import choice
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
 from powerzoo.envs.engine.info import InfoLayout
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def assemble(grid: GridEnv) -> Model:
-    for name in sorted(grid.sub_resources, key=natural_order):
+    for name in sorted(grid.sub_resources, key=_natural_order):
         grid.sub_resources[name] = grid.sub_resources.pop(name)
     objective = grid._objective
     reward = REWARDS[objective.reward]
@@ -37,6 +38,8 @@ def assemble(grid: GridEnv) -> Model:
     _add_series(model, grid)
     device_fields, device_costs = _add_devices(model, grid)
     grid._add_network(model)
+    if grid._has_own_safety_check():
+        model.step_stages.append(hooks.check_with_override)
     model.step_stages.append(calendar)
     outlook = [PROGRESS] if settles else []
     if reward.needs_prices or objective.price_hours:
@@ -151,3 +154,8 @@ def _add_reward(model: Model, grid: GridEnv) -> None:
     model.add_stage(reward_stage(model, objective.reward, objective.reward_scale, devices, out))
     if hooks.has_own_reward(grid):
         model.step_stages.append(hooks.apply_own_reward)
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """A sort key that puts bat_2 before bat_10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

@@ -6,9 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info
 from powerzoo._validate import step_minutes
-from powerzoo.envs.engine.copying import CheapCopy
 
 
 class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):

@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from powerzoo._arrays import as_action
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Floats, Info, Observation
 from powerzoo.envs.base import overrides
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.grid import GridEnv

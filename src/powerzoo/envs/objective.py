@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from powerzoo._sharing import Shared
 from powerzoo._types import Info
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.model import Model
 
 RewardFunction: TypeAlias = Callable[[dict[str, Any], Info], float]

@@ -12,17 +12,17 @@ from gymnasium import spaces
 
 from powerzoo._types import Info
 from powerzoo._validate import choice, section
-from powerzoo.envs.base import BaseEnv
 from powerzoo.envs.config import SECTIONS, attach_resources, build_grid, build_objective
 from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.engine.simulator import with_day
+from powerzoo.envs.grid_owner import GridOwner
 from powerzoo.envs.objective import RewardFunction
 from powerzoo.envs.rendering import RENDER_METADATA
 from powerzoo.envs.resource import ResourceEnv
 
 
-class PowerEnv(BaseEnv):
+class PowerEnv(GridOwner):
     """A grid, its resources and a reward, built from a config (see docs/scenarios.md).
 
     Action: a dict from resource ids to arrays within their action spaces, or to dicts of physical
@@ -44,12 +44,9 @@ class PowerEnv(BaseEnv):
     (23.86, 11.93)
     """
 
-    delta_t_minutes: Any = Fixed()
     reward_fn = Fixed[RewardFunction | None]()
     metadata = RENDER_METADATA
     render_mode: Any = OfGrid()
-    _np_random: Any = OfGrid()
-    _np_random_seed: Any = OfGrid()
     task: Any = None  # the task that built this env, if one did
 
     def __init__(self, config: Mapping[str, Any], reward_fn: RewardFunction | None = None) -> None:
@@ -60,10 +57,9 @@ class PowerEnv(BaseEnv):
             raise TypeError(f"reward_fn must be callable, got {type(reward_fn).__name__}")
         self.name = str(config.get("name") or "scenario")
         self.reward_fn = reward_fn
-        self.grid = build_grid(config)
+        self._own(build_grid(config))
         super().__init__(self.grid.delta_t_minutes)
         self.grid._objective = build_objective(config)
-        self.grid._owner = self
         try:
             attach_resources(self.grid, config.get("resources"))
             self.grid._place()
@@ -83,14 +79,6 @@ class PowerEnv(BaseEnv):
     @property
     def resources(self) -> dict[str, ResourceEnv]:
         return self.grid.sub_resources
-
-    @property
-    def time_step(self) -> int:  # type: ignore[override]
-        return int(self.grid.time_step)
-
-    @property
-    def max_steps(self) -> int:
-        return self.grid.max_episode_steps
 
     @property
     def cost_threshold(self) -> float | None:
@@ -129,9 +117,6 @@ class PowerEnv(BaseEnv):
 
     def render(self) -> Any:
         return self.grid.render()
-
-    def constraint_names(self) -> tuple[str, ...]:
-        return self.grid.constraint_names()
 
     def get_resource_status(self) -> dict[str, dict[str, Any]]:
         return {name: resource.status() for name, resource in self.resources.items()}

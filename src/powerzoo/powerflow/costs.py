@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._arrays import as_float_array
-from powerzoo._small import fill_segments, first_above, first_beyond
+from powerzoo._opf import fill_segments, first_above, first_beyond
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from powerzoo._flow import SUMMARY_FIELDS, Solver
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo.case import Case
 
@@ -29,16 +30,13 @@ def island_error(case: Case, buses: Iterable[int]) -> TopologyError:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Shared):
     solver: Solver
     p_mw: Floats  # (n_bus,), the case's own demand
     q_mvar: Floats
     v_slack_pu: float  # of the first source; any others keep their ratio to it
     spans: dict[str, slice]  # where each quantity lies in a row of results
     max_iter: int  # by default
-
-    def __deepcopy__(self, memo: object) -> "Network":
-        return self
 
     def derive(self, name: str, results: Floats, resistance_scale: float) -> Floats:
         """Work out an array that the kernel does not write."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from powerzoo._small import first_above, first_beyond, product
+from powerzoo._opf import first_above, first_beyond, product
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats, Indices
 from powerzoo._validate import positive
 from powerzoo.case import Case, CaseLike, load_case
@@ -62,7 +63,7 @@ class _Rows(NamedTuple):
     columns: Floats  # price, low, high and square; a solve fills in those of the injections
 
 
-class Dispatcher:
+class Dispatcher(Shared):
     """A DC optimal power flow, worked out once and solved for many demands, limits and offers.
 
     It never changes, so no solve depends on an earlier one, and it can be shared, copied and
@@ -122,9 +123,6 @@ class Dispatcher:
         limited = np.flatnonzero(np.isfinite(self._line_limits_mw).any(axis=0))
         self._watches_all = len(limited) <= _ALWAYS_WATCHED
         self._first_rows = self._rows(limited if self._watches_all else limited[:0])
-
-    def __deepcopy__(self, memo: object) -> Dispatcher:
-        return self
 
     def solve(
         self,

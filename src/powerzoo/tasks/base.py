@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from powerzoo._sharing import Shared
 from powerzoo._validate import choice, choices, integer, section, step_minutes
 from powerzoo.case import CaseLike, load_case
 from powerzoo.data import Profiles
@@ -18,7 +19,14 @@ AGENT_KEYS = ("agent_type", "resource_filter", "reward_type", "action_mode", "ob
 AGENT_TYPES = ("single", "unit", "resource", "custom")
 
 
-class Task(ABC):
+class Stress(NamedTuple):
+    """What multiplies the load, and what the lines' ratings."""
+
+    load: float = 1.0
+    ratings: float = 1.0
+
+
+class Task(Shared, ABC):
     """A scenario, who acts in it, and the constraints that they are held to.
 
     A subclass writes ``get_scenario_config``. The keywords here work for every task: each one
@@ -32,6 +40,7 @@ class Task(ABC):
     default_step_minutes: ClassVar[int] = 30
     default_hours: ClassVar[int] = 24
     SPLIT_DATES: ClassVar[SplitDates | None] = None  # by default the data's own splits
+    STRESS_SPLITS: ClassVar[Mapping[str, Stress]] = {}  # further splits: test days under strain
     eval_protocol: ClassVar[Mapping[str, Any]] = {"split": "test", "episodes": "every day"}
     card: ClassVar[Mapping[str, str]] = {}  # the prose of a public task's catalog entry
 
@@ -53,6 +62,9 @@ class Task(ABC):
         v_max: float | None = None,
     ) -> None:
         self.constraint_tightness = choice(constraint_tightness, "constraint_tightness", TIGHTNESS)
+        self._stress, self._load_scale = Stress(), 1.0
+        if isinstance(split, str) and split in self.STRESS_SPLITS:
+            self._stress, split = self.STRESS_SPLITS[split], "test"
         self.split = split
         self.case = None if case is None else load_case(case)
         self.max_steps = max_steps
@@ -111,8 +123,7 @@ class Task(ABC):
         Costs are summed step by step, so the budget grows with the number of steps.
         """
         limits = {"voltage_violation": voltage_pu * (self.n_steps / 48), "thermal_overload": 0.0}
-        limits |= others | {"pf_failure": 0.0}
-        return ConstraintSpec(tuple(limits), tuple(limits.values()))
+        return ConstraintSpec.of(limits | others | {"pf_failure": 0.0})
 
     def scenario(self, grid: Mapping[str, Any], **sections: Any) -> dict[str, Any]:
         """A whole config, with this task's name, step length, episode and keywords."""
@@ -138,6 +149,7 @@ class Task(ABC):
             config["grid"] = {"normalize_actions": False, **config["grid"], "action_mode": mode}
         env = PowerEnv(config)
         env.task = self
+        env.grid.load_scale = self._load_scale
         return env
 
     def controlled(self, env: PowerEnv) -> list[str]:
@@ -159,9 +171,6 @@ class Task(ABC):
         return config | {
             "agent_type": choice(config.get("agent_type", "custom"), "agent_type", AGENT_TYPES)
         }
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Task":
-        return self  # a declaration, which the copies of its env share
 
 
 class SingleAgentTask(Task):

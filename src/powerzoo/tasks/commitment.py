@@ -8,13 +8,11 @@ from powerzoo._types import Floats
 from powerzoo._validate import positive
 from powerzoo.case import Case
 from powerzoo.envs.flatten import FlattenWrapper
-from powerzoo.tasks.base import SingleAgentTask
+from powerzoo.tasks.base import SingleAgentTask, Stress
 from powerzoo.tasks.dispatch import OWN_FEATURES, OPF118Task, OPFTask
 from powerzoo.tasks.transmission import TransmissionTask, adjusted, case118
 
 _SWITCH_FEATURES = ("committed", "locked")
-# The test days under strain: what multiplies the load, and what the ratings.
-STRESS_SPLITS = {"iid": (1.0, 1.0), "load_stress": (1.15, 1.0), "line_tightening": (1.0, 0.85)}
 
 
 class UnitCommitmentTask(OPFTask):
@@ -76,21 +74,19 @@ class CentralizedTSOTask(TransmissionTask, SingleAgentTask):
         "cost_contract": "MW over the lines' ratings and short of a 5% reserve, summed over steps",
         "action_contract": "54 switches (on above 0) and then 54 scores, all in [-1, 1]",
     }
+    STRESS_SPLITS: ClassVar[dict[str, Stress]] = {
+        "iid": Stress(),
+        "load_stress": Stress(load=1.15),
+        "line_tightening": Stress(ratings=0.85),
+    }
     load_ratios = OPF118Task.load_ratios
     overload_budgets_mw = (0.0, 0.0, 0.0)
     reward_scale = 1e-4
     commits = True
 
-    def __init__(
-        self,
-        constraint_tightness: str = "standard",
-        *,
-        split: str | None = "train",
-        **settings: Any,
-    ) -> None:
-        is_stressed = isinstance(split, str) and split in STRESS_SPLITS
-        super().__init__(constraint_tightness, split="test" if is_stressed else split, **settings)
-        load_factor, rating_share = STRESS_SPLITS[str(split) if is_stressed else "iid"]
+    def __init__(self, constraint_tightness: str = "standard", **settings: Any) -> None:
+        super().__init__(constraint_tightness, **settings)
+        load_factor, rating_share = self._stress
         # These go in as the keywords do, so that they also strain a user's own case and ratio.
         usual = self.grid_config() | self._grid_settings
         if load_factor != 1:

@@ -1,6 +1,6 @@
 """Which costs a task holds an agent to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,11 @@ class ConstraintSpec:
             thresholds=tuple(number(value, "a threshold", 0) for value in self.thresholds),
             fallback_weights=tuple(number(value, "a weight", 0) for value in weights),
         )
+
+    @classmethod
+    def of(cls, thresholds: Mapping[str, float]) -> "ConstraintSpec":
+        """From each cost's threshold by its name."""
+        return cls(tuple(thresholds), tuple(thresholds.values()))
 
     @property
     def weights(self) -> dict[str, float]:

@@ -104,8 +104,7 @@ class DCMicrogridTask(_DataCenterTask):
 
     def constraint_spec(self) -> ConstraintSpec:
         deficit_mwh = max(self.n_days, 1) * self.by_tightness(0.05, 0.02, 0.01)
-        limits = self.site_limits() | {"power_deficit": deficit_mwh}
-        return ConstraintSpec(tuple(limits), tuple(limits.values()))
+        return ConstraintSpec.of(self.site_limits() | {"power_deficit": deficit_mwh})
 
     def create_env(self) -> Any:
         return flatten_plant(self.create_scenario())

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from powerzoo._validate import positive, refuse
-from powerzoo.envs import PowerEnv
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.base import SingleAgentTask
 from powerzoo.tasks.constraints import ConstraintSpec
@@ -76,11 +75,6 @@ class DSOTask(SingleAgentTask):
             reward={"type": "network_cost"},
             observation={"price_hours": 0, "load_forecast_steps": 4},
         )
-
-    def create_scenario(self) -> PowerEnv:
-        env = super().create_scenario()
-        env.grid.load_scale = self._load_scale
-        return env
 
     def constraint_spec(self) -> ConstraintSpec:
         return self.feeder_constraints(voltage_pu=self.by_tightness(0.2, 0.05, 0.01))

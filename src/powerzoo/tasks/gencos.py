@@ -11,16 +11,14 @@ from powerzoo._validate import number, positive, refuse
 from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.case.columns import Bus, Gen
 from powerzoo.data import Profiles
-from powerzoo.envs import PowerEnv
 from powerzoo.envs.engine.model import Field
 from powerzoo.envs.resource.compiled import TIME_FIELDS
+from powerzoo.tasks.base import Stress
 from powerzoo.tasks.constraints import ConstraintSpec
-from powerzoo.tasks.features import Feature, Lens, coming_load, constant
+from powerzoo.tasks.features import coming_load
+from powerzoo.tasks.lens import Feature, Lens, constant
 from powerzoo.tasks.multi_agent import MultiAgentTask
 from powerzoo.tasks.transmission import case5
-
-# Splits on the test days, with what they multiply the load by.
-STRESS_SPLITS = {"iid": 1.0, "demand_shift": 1.1, "renewable_shock": 1.05}
 
 _OWN = ("own_economics", "time")
 
@@ -82,6 +80,11 @@ class GenCosTask(MultiAgentTask):
         "cost_contract": "MW over the lines' ratings; the clearing keeps it at zero",
         "action_contract": "a markup for each segment, from -1 (none) to 1 (the highest)",
     }
+    STRESS_SPLITS: ClassVar[dict[str, Stress]] = {
+        "iid": Stress(),
+        "demand_shift": Stress(load=1.1),
+        "renewable_shock": Stress(load=1.05),
+    }
     supported_modes = ("global", "local")
     local_features = (*_OWN, "own_lmp")
     mode_features: ClassVar[dict[str, tuple[str, ...]]] = {
@@ -92,7 +95,6 @@ class GenCosTask(MultiAgentTask):
         self,
         constraint_tightness: str = "standard",
         *,
-        split: str | None = "train",
         n_segments: int = 3,
         max_markup: float = 2.0,
         ramp_rate_fraction: float = 0.5,
@@ -110,9 +112,8 @@ class GenCosTask(MultiAgentTask):
                 settings.get("delta_t_minutes"), "delta_t_minutes with delta_t_hours", "give one"
             )
             settings["delta_t_minutes"] = round(60 * positive(delta_t_hours, "delta_t_hours"), 9)
-        is_stressed = isinstance(split, str) and split in STRESS_SPLITS
-        super().__init__(constraint_tightness, split="test" if is_stressed else split, **settings)
-        self._load_scale = STRESS_SPLITS[str(split)] if is_stressed else 1.0
+        super().__init__(constraint_tightness, **settings)
+        self._load_scale = self._stress.load
         self._ramp_per_hour = 2 * positive(ramp_rate_fraction, "ramp_rate_fraction", 1000)
         self._market = {
             "n_segments": number(n_segments, "n_segments"),
@@ -136,11 +137,6 @@ class GenCosTask(MultiAgentTask):
             "units": {"ramp_mw_per_hour": self._ramp_per_hour * np.abs(case.gen[:, Gen.p_max])},
         }
         return self.scenario(grid | self._market, reward={"type": "market_profit"})
-
-    def create_scenario(self) -> PowerEnv:
-        env = super().create_scenario()
-        env.grid.load_scale = self._load_scale
-        return env
 
     def get_agents_config(self) -> dict[str, Any]:
         return {"agent_type": "unit", "reward_type": "individual"}

@@ -6,7 +6,7 @@ from powerzoo.case import CaseLike
 from powerzoo.envs.engine.model import Field
 from powerzoo.tasks.constraints import ConstraintSpec
 from powerzoo.tasks.der_arbitrage import DERArbitrageTask
-from powerzoo.tasks.features import Feature, Lens
+from powerzoo.tasks.lens import Feature, Lens
 from powerzoo.tasks.observation import MARKET_FEATURES
 from powerzoo.tasks.transmission import case5
 from powerzoo.tasks.unit_features import UNIT_CONSTANTS, UNIT_FEATURES

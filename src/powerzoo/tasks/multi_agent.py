@@ -8,7 +8,7 @@ from powerzoo._validate import choice, integer, refuse
 from powerzoo.envs.config import MAX_LOOKAHEAD
 from powerzoo.tasks.adapters import StackedAgents, TaskMultiAgentEnv
 from powerzoo.tasks.base import Task
-from powerzoo.tasks.features import Feature
+from powerzoo.tasks.lens import Feature
 from powerzoo.tasks.observation import make_observation_config
 from powerzoo.tasks.team import Team
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from powerzoo._derived import Sum, Tally
+from powerzoo._sharing import Shared
 from powerzoo._validate import choice
 from powerzoo.envs import GridEnv, hooks
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.model import Agent, Field, Model
 from powerzoo.envs.rewards import reward_stage
-from powerzoo.tasks.features import FEATURES, Feature, Lens, constant
+from powerzoo.tasks.features import FEATURES
+from powerzoo.tasks.lens import Feature, Lens, constant
 
 MAX_OBSERVED = 5_000_000
 

@@ -109,5 +109,4 @@ class TransmissionTask(Task):
 
     def constraint_spec(self) -> ConstraintSpec:
         limits = {name: limit * (self.n_steps / 48) for name, limit in self.budgets().items()}
-        limits["pf_failure"] = 0.0
-        return ConstraintSpec(tuple(limits), tuple(limits.values()))
+        return ConstraintSpec.of(limits | {"pf_failure": 0.0})

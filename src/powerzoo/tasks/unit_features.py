@@ -8,7 +8,8 @@ import numpy as np
 from powerzoo.case.columns import Branch
 from powerzoo.envs.engine.model import Field
 from powerzoo.envs.grid.network_stages import line_labels
-from powerzoo.tasks.features import FEATURES, Feature, Lens, coming_load, constant
+from powerzoo.tasks.features import FEATURES, coming_load
+from powerzoo.tasks.lens import Feature, Lens, constant
 
 
 def _line_flows(lens: Lens, agent: str) -> list[Field]:

@@ -6,12 +6,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Observation
 from powerzoo._validate import choice, flag, integer, number
 from powerzoo.case.columns import Bus
 from powerzoo.envs import GridEnv
 from powerzoo.envs.config import MAX_LOOKAHEAD
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.wrappers.observation import with_box_observation
 
 _MOST_PEAKS = 10  # the bound of the new entries, in peak demands

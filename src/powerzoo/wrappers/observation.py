@@ -6,9 +6,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Observation
 from powerzoo._validate import flag
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.adapters import StackedAgents
 

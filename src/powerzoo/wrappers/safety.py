@@ -5,9 +5,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Floats, Info
 from powerzoo._validate import choice, number
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.tasks.constraints import ConstraintSpec
 from powerzoo.wrappers.observation import with_box_observation
 

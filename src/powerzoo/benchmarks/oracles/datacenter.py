@@ -11,16 +11,13 @@ import numpy as np
 
 from powerzoo._types import Floats, Indices
 from powerzoo.benchmarks.oracles.future import Future, Plan
+from powerzoo.benchmarks.oracles.jobs import OVERSHOOT_PRICE, energy_value, search_jobs
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
 from powerzoo.benchmarks.rules.datacenter import BATTERY, DIESEL, SITE, ask_diesel
 from powerzoo.envs import IslandGridEnv
 from powerzoo.envs.resource.datacenter import MIDDLE
 
-GENERATIONS, POPULATION = 80, 64
-_LONGEST_CHANGE_HOURS = 6
-_CLASSES = np.array([[1, 0], [0, 1], [1, 1]], bool)  # training, fine-tuning, or both
 _SPARE = 0.01  # of a budget, for float32 actions
-_OVERSHOOT_PRICE = 1e5  # where no plan is safe, the least harm comes first
 
 
 def plan_datacenter(future: Future) -> Plan:
@@ -28,7 +25,7 @@ def plan_datacenter(future: Future) -> Plan:
     for request in ("train_request", "finetune_request"):
         future.scene.ask(eager, [SITE], request, 1 - MIDDLE)
     plans = _operate(future, eager)
-    searched = _search_jobs(future, plans[-1])
+    searched = search_jobs(future, plans[-1])
     plans += [searched, *_operate(future, searched)]
     return Plan(max(plans, key=lambda actions: future.merit(future.play(actions))))
 
@@ -56,15 +53,6 @@ def _top_up_diesel(future: Future, actions: Floats, rows: Floats) -> Floats:
     return actions
 
 
-def _energy_value(future: Future, rows: Floats) -> float:
-    """What a MWh is settled at."""
-    grid: Any = future.scene.grid
-    if not isinstance(grid, IslandGridEnv):
-        return float(future.read("price_day_mean", rows[-1]).item())
-    money, carbon_kg = grid.cost_of_one_mwh()
-    return grid.w_cost * money + grid.w_carbon * carbon_kg
-
-
 class _Operation:
     """The linear program for the jobs that ``rows`` ran. In weak steps, cooling comes dear."""
 
@@ -72,7 +60,7 @@ class _Operation:
         self._future, self._rows = future, rows
         grid: Any = future.scene.grid
         self._grid, self._site = grid, grid.sub_resources[SITE]
-        self._value = _energy_value(future, rows)
+        self._value = energy_value(future, rows)
         self._program = LinearProgram()
         self._is_island = isinstance(self._grid, IslandGridEnv)
         price = 0.0 if self._is_island else np.maximum(self._series("price"), 0) + 1e4 * is_weak
@@ -106,7 +94,7 @@ class _Operation:
         return levels
 
     def _within_budget(self, name: str, per_step: Indices) -> None:
-        overshoot = self._program.variables(1, gain=-_OVERSHOOT_PRICE)
+        overshoot = self._program.variables(1, gain=-OVERSHOOT_PRICE)
         self._program.constrain(
             Total(self._future.step_hours, per_step),
             Total(-1, overshoot),
@@ -139,7 +127,7 @@ class _Operation:
             (site.h_wall, setpoint),
             low=heat_kw,
         )
-        below = program.variables(n, gain=-_OVERSHOOT_PRICE)
+        below = program.variables(n, gain=-OVERSHOOT_PRICE)
         for level in (before, after):
             program.constrain((1, level), (-1, setpoint), (1, below), low=0)
         too_hot = program.variables(n)
@@ -174,64 +162,3 @@ class _Operation:
             low=other_mw - self._series("p_pv_mw"),
         )
         self._within_budget("power_deficit", deficit_mw)
-
-
-def _search_jobs(future: Future, actions: Floats) -> Floats:
-    """Change a class's share for some hours and keep the best, trying other gains again on it."""
-    rng, steps = np.random.default_rng(0), np.arange(future.n_steps)
-    longest = max(round(_LONGEST_CHANGE_HOURS / future.step_hours), 1)
-    value = _energy_value(future, future.play(actions))
-    is_changed = np.zeros((0, future.n_steps, 1), bool)
-    shares, classes = np.zeros((0, 1, 1)), np.zeros((0, 1, 2), bool)
-    for _ in range(GENERATIONS):
-        count = POPULATION - 1 - len(shares)
-        first = rng.integers(1 - longest // 2, future.n_steps, (count, 1))
-        last = first + np.ceil(longest * rng.random((count, 1)) ** 2)
-        is_changed = np.concatenate([is_changed, ((steps >= first) & (steps < last))[..., None]])
-        drawn = np.clip(rng.uniform(-0.5, 1.2, (count, 1, 1)), 0, 1)
-        shares = np.concatenate([shares, drawn])
-        classes = np.concatenate([classes, _CLASSES[rng.integers(3, size=(count, 1))]])
-
-        plans = np.tile(actions, (POPULATION, 1, 1))
-        for k, request in enumerate(("train_request", "finetune_request")):
-            changed = plans[1:].copy()
-            future.scene.ask(changed, [SITE], request, shares - MIDDLE)
-            np.copyto(plans[1:], changed, where=is_changed & classes[..., k : k + 1])
-        scores = _score_jobs(future, plans, value)
-        actions = plans[scores.argmax()]
-        others = np.argsort(-scores[1:], kind="stable")[1 : POPULATION // 4]
-        others = others[scores[1:][others] > scores[0]]
-        is_changed, shares, classes = is_changed[others], shares[others], classes[others]
-    return actions
-
-
-def _score_jobs(future: Future, plans: Floats, value: float) -> Floats:
-    """About what each plan would earn once its cooling and supply have been made to fit."""
-    scene, grid = future.scene, future.scene.grid
-    is_island = isinstance(grid, IslandGridEnv)
-    limited = [name for name in future.budgets if name not in ("overtemp", "power_deficit")]
-    names = [f"cost_{name}" for name in limited]
-    names += [f"{SITE}/operating_cost", "p_load_mw", "p_pv_mw"] if is_island else ["reward"]
-    columns = np.array([scene.model[name] for name in names])
-    table = np.tile(future.start, (len(plans), 1))
-    by_step = np.ascontiguousarray(plans.astype(np.float32).swapaxes(0, 1), float)
-    kept = np.empty((future.n_steps, len(plans), len(columns)))
-    for step_actions, out in zip(by_step, kept, strict=True):
-        scene.advance(table, step_actions)
-        table.take(columns, 1, out, "clip")
-    sums = kept.sum(axis=0)
-    excess = np.maximum(sums[:, : len(limited)] - [future.budgets[name] for name in limited], 0)
-    scores: Floats = -_OVERSHOOT_PRICE * excess.sum(axis=1)
-    if not isinstance(grid, IslandGridEnv):
-        scores += sums[:, -1]
-        return scores
-    battery: Any = grid.sub_resources[BATTERY]
-    short_mw = kept[..., -2] - kept[..., -1]
-    saved_mwh = np.minimum(
-        future.step_hours * np.clip(-short_mw, 0, battery.power_mw).sum(axis=0),
-        battery.capacity_mwh * (battery.soc_max - battery.soc_min),
-    )
-    burnt_mwh = future.step_hours * np.maximum(short_mw, 0).sum(axis=0) - saved_mwh
-    owed_mwh = -scene.read(f"{SITE}/stored_gain_mwh", table)[:, 0]
-    scores -= grid.w_cost * sums[:, -3] + value * (burnt_mwh + owed_mwh)
-    return scores

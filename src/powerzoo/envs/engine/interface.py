@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from powerzoo._ports import Act, Report
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.model import Field, Model, Program, box_of, maps_of, program_of
 
 _PADDING = Field("", "", low=-1, high=1)

@@ -10,8 +10,8 @@ from gymnasium import spaces
 
 from powerzoo._clock import CLOCK_FIELDS
 from powerzoo._ports import Observe
+from powerzoo._sharing import Shared
 from powerzoo._stage import Pipeline, Stage
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.info import InfoLayout
 
 # Called for one env at a time with its grid, and its resources' actions or its reset options.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._stage import Pipeline
 from powerzoo._threads import run_chunks
 from powerzoo._types import Floats, Indices, Observation
 from powerzoo._validate import choice, flag, integer
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.envs.engine.model import Model, Program
 
 MAX_ENVS = 2**22

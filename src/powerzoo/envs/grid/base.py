@@ -21,7 +21,7 @@ from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.data import Profiles, bundled_profiles
 from powerzoo.data.splits import DateLike, SplitDates
 from powerzoo.envs.assembly import assemble
-from powerzoo.envs.base import BaseEnv
+from powerzoo.envs.base import BaseEnv, overrides
 from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable
 from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.engine.simulator import Simulator, checked_seed, with_day
@@ -278,6 +278,9 @@ class GridEnv(BaseEnv):
         """The episode so far as pixels, or None without a ``render_mode``."""
         simulator, env, _ = self._place()
         return frame(simulator, self, env) if self.render_mode else None
+
+    def _has_own_safety_check(self) -> bool:
+        return overrides(self, GridEnv, ["safety_check"])
 
     def _info(self) -> Info:
         simulator, env, _ = self._place()

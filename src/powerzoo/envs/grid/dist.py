@@ -10,17 +10,22 @@ from numpy.typing import ArrayLike
 from powerzoo._validate import choice, integer, number, positive, refuse
 from powerzoo.case import CaseLike
 from powerzoo.case.columns import Bus
-from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv, check_scale, check_slack_voltage
-from powerzoo.envs.grid.network_stages import add_demand, add_limits, add_power_flow, line_labels
+from powerzoo.envs.grid.network_stages import (
+    add_demand,
+    add_limits,
+    add_power_flow,
+    line_labels,
+    solve_present,
+)
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.compiled import CompiledResource
 from powerzoo.powerflow import PowerFlow
 from powerzoo.powerflow.feeder import feeder_of
-from powerzoo.powerflow.solver import MAX_ITERATIONS, MAX_TOL, solve_network
+from powerzoo.powerflow.solver import MAX_ITERATIONS, MAX_TOL
 
 BANDS_PU = {"easy": 0.12, "medium": 0.10, "hard": 0.07}
 
@@ -102,19 +107,7 @@ class DistGridEnv(GridEnv):
         self.slack_voltage_pu = value
 
     def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
-        simulator, env, _ = self._place()
-        row, spans = simulator.table[env], simulator.model.spans
-        return solve_network(
-            self.case,
-            feeder_of(self.case),
-            row[spans["bus_p_mw"]] if p_mw is None else p_mw,
-            row[spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
-            self.slack_voltage_pu,
-            self.line_resistance_scale,
-            self.tol,
-            self.max_iter,
-            threads=None,
-        )
+        return solve_present(self, feeder_of(self.case), p_mw, q_mvar, self.tol, self.max_iter)
 
     def _add_network(self, model: Model) -> None:
         add_demand(model, self, "bus_p_mw")
@@ -122,8 +115,6 @@ class DistGridEnv(GridEnv):
         add_power_flow(model, feeder_of(self.case), self.tol, self.max_iter, overridden=overridden)
         add_limits(model, self.case, (self.v_min, self.v_max))
         model.alias("feeder_overload_mw", model["cost_thermal_overload"])
-        if overrides(self, GridEnv, ["safety_check"]):
-            model.step_stages.append(hooks.check_with_override)
         model.observations["grid"] = self._network_fields()
 
     def _network_fields(self) -> list[Field]:

@@ -19,7 +19,6 @@ from powerzoo._validate import MINUTES_PER_DAY, number
 from powerzoo.case import Case
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates
-from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field, Model
@@ -118,8 +117,6 @@ class IslandGridEnv(GridEnv):
         if not self.load_mw:
             del model.tunables["load_scale"]
         self._add_balance(model)
-        if overrides(self, GridEnv, ["safety_check"]):
-            model.step_stages.append(hooks.check_with_override)
         self._add_info(model)
         devices = [d for d in self.sub_resources.values() if isinstance(d, CompiledResource)]
         loads = [d._largest_mva() for d in devices if isinstance(d, DataCenterEnv)]

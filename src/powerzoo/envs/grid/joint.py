@@ -8,11 +8,11 @@ from typing import Any
 from powerzoo._demand import BusDemand
 from powerzoo._derived import Sum
 from powerzoo._series import SeriesRow
+from powerzoo._sharing import Shared
 from powerzoo._validate import integer, section
 from powerzoo.case import CaseLike
 from powerzoo.case.columns import Bus, BusType
 from powerzoo.envs.engine.attributes import Fixed
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.model import Model
 from powerzoo.envs.grid.dist import DistGridEnv
 from powerzoo.envs.grid.loads import Loads

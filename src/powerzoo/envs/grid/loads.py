@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats, Indices
 from powerzoo._validate import choices, number, positive
 from powerzoo.case import Case
 from powerzoo.case.columns import Bus
 from powerzoo.data import Profiles
-from powerzoo.envs.engine.copying import Shared
 
 
 class Loads(Shared):

@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
 from powerzoo._demand import BusDemand
@@ -18,7 +19,9 @@ from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus
 from powerzoo.envs import hooks
 from powerzoo.envs.engine.model import Model
+from powerzoo.powerflow import PowerFlow
 from powerzoo.powerflow.network import Network
+from powerzoo.powerflow.solver import solve_network
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid.base import GridEnv
@@ -109,6 +112,30 @@ def add_limits(model: Model, case: Case, band_pu: Sequence[float] | None, prefix
     )
     if band_pu:
         model.info.floats |= {prefix + key: model[prefix + key] for key in ("v_min_pu", "v_max_pu")}
+
+
+def solve_present(
+    grid: GridEnv,
+    network: Network,
+    p_mw: ArrayLike | None,
+    q_mvar: ArrayLike | None,
+    tol: float,
+    max_iter: int | None,
+) -> PowerFlow:
+    """What the flow's stage would find, for the given demand or else for the grid's present one."""
+    simulator, env, _ = grid._place()
+    row, model = simulator.table[env], simulator.model
+    return solve_network(
+        grid.case,
+        network,
+        row[model.spans["bus_p_mw"]] if p_mw is None else p_mw,
+        row[model.spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
+        row.item(model["slack_voltage_pu"]),
+        row.item(model["line_resistance_scale"]),
+        tol,
+        max_iter,
+        threads=None,
+    )
 
 
 def line_labels(case: Case) -> dict[int, str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from powerzoo._derived import Tally
-from powerzoo.envs.engine.copying import Shared
+from powerzoo._sharing import Shared
 from powerzoo.envs.engine.model import Model
 from powerzoo.powerflow import Dispatcher
 

@@ -3,10 +3,10 @@
 from datetime import date, timedelta
 
 from powerzoo._clock import Calendar
+from powerzoo._sharing import Shared
 from powerzoo._validate import MINUTES_PER_DAY
 from powerzoo.data import Profiles
 from powerzoo.data.splits import Block
-from powerzoo.envs.engine.copying import Shared
 
 
 class Timeline(Shared):

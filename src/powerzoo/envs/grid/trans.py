@@ -12,19 +12,17 @@ from numpy.typing import ArrayLike
 from powerzoo._validate import choice, flag, number, positive, refuse
 from powerzoo.case import CaseLike
 from powerzoo.case.columns import Bus
-from powerzoo.envs import hooks
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Model
-from powerzoo.envs.grid.base import GridEnv, check_scale, check_slack_voltage
-from powerzoo.envs.grid.network_stages import add_demand
+from powerzoo.envs.grid.base import check_scale, check_slack_voltage
+from powerzoo.envs.grid.network_stages import add_demand, solve_present
 from powerzoo.envs.grid.trans_system import TOL, Transmission
 from powerzoo.envs.grid.units import Units
 from powerzoo.envs.grid.with_units import GridWithUnits
 from powerzoo.envs.objective import Objective
 from powerzoo.powerflow import CostCurves, PowerFlow
 from powerzoo.powerflow.mesh import is_live
-from powerzoo.powerflow.solver import solve_network
 
 DIFFICULTIES = {
     "easy": {"max_load_ratio": 0.7, "delta_t_minutes": 60},
@@ -179,25 +177,11 @@ class TransGridEnv(GridWithUnits):
     def cal_pf(self, p_mw: ArrayLike | None = None, q_mvar: ArrayLike | None = None) -> PowerFlow:
         """The power flow for a demand net of all generation, by default the present one."""
         refuse(self.physics == "dc" and q_mvar is not None, "q_mvar", "it needs physics='ac'")
-        simulator, env, _ = self._place()
-        row, spans = simulator.table[env], simulator.model.spans
-        return solve_network(
-            self.case,
-            self.system.network,
-            row[spans["bus_p_mw"]] if p_mw is None else p_mw,
-            row[spans["bus_q_mvar"]] if q_mvar is None else q_mvar,
-            self.slack_voltage_pu,
-            self.line_resistance_scale,
-            TOL,
-            max_iter=None,
-            threads=None,
-        )
+        return solve_present(self, self.system.network, p_mw, q_mvar, TOL, None)
 
     def _add_network(self, model: Model) -> None:
         add_demand(model, self, "bus_load_mw", self.load_factor)
         self.system.add_to(model, overridden=overrides(self, TransGridEnv, ["cal_pf"]))
-        if overrides(self, GridEnv, ["safety_check"]):
-            model.step_stages.append(hooks.check_with_override)
         model.observations["grid"] = self.system.fields(self.largest_bus_load_mw)
         if self.physics == "dc":
             del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]

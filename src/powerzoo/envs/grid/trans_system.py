@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from powerzoo._derived import LineLoading
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats
-from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, LineLoading, Settle, Share
+from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, Settle, Share
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.grid.network_stages import add_limits, add_power_flow, line_labels

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo._units import SEGMENT, UNIT
 from powerzoo._validate import section
 from powerzoo.case import Case
 from powerzoo.case.columns import Gen
-from powerzoo.envs.engine.copying import Shared
 from powerzoo.powerflow.costs import MAX_MAGNITUDE, CostCurves, bounded
 from powerzoo.powerflow.mesh import in_service
 

@@ -9,11 +9,12 @@ from powerzoo._market import LEDGER_FIELDS
 from powerzoo._types import Info, Observation
 from powerzoo._validate import MINUTES_PER_DAY, flag, number, positive, refuse
 from powerzoo.case import CaseLike
-from powerzoo.envs.engine.attributes import Fixed, OfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import Field
 from powerzoo.envs.engine.simulator import with_day
 from powerzoo.envs.flat_env import FlatEnv
+from powerzoo.envs.grid.market import MarketGridEnv
+from powerzoo.envs.grid_owner import GridOwner
 from powerzoo.envs.market.base import MarketEnv
 from powerzoo.envs.outlook import PROGRESS
 from powerzoo.envs.power_env import PowerEnv
@@ -47,7 +48,7 @@ class _TraderView(FlatEnv):
         self.action_space = self.interface.action_space()
 
 
-class CostBasedMarketEnv(MarketEnv):
+class CostBasedMarketEnv(GridOwner, MarketEnv):
     """A battery trades at its bus's price, in a market that clears on the units' true costs.
 
     Action: the share of the battery's rating in [-1, 1]; positive discharges.
@@ -68,9 +69,7 @@ class CostBasedMarketEnv(MarketEnv):
     (26.38, 659.6)
     """
 
-    delta_t_minutes: Any = Fixed()
-    _np_random: Any = OfGrid()
-    _np_random_seed: Any = OfGrid()
+    grid: MarketGridEnv
 
     def __init__(
         self,
@@ -104,9 +103,7 @@ class CostBasedMarketEnv(MarketEnv):
                 "constraints": ["thermal_overload"],
             }
         )
-        self.grid: Any = scenario.grid
-        self.grid._owner = self  # so that this class's reward and cost hooks are called
-        self.grid._discard_model()
+        self._own(scenario.grid)
         super().__init__(self.grid.delta_t_minutes)
         self.battery: Any = scenario.resources[BATTERY]
         self._view = _TraderView(scenario, positive(lmp_scale, "lmp_scale"))
@@ -119,15 +116,8 @@ class CostBasedMarketEnv(MarketEnv):
     def action_space(self) -> Any:  # type: ignore[override]
         return self._view.action_space
 
-    @property
-    def time_step(self) -> int:  # type: ignore[override]
-        return self._view.time_step
-
     def get_observation_fields(self) -> tuple[str, ...]:
         return self._view.get_observation_fields()
-
-    def constraint_names(self) -> tuple[str, ...]:
-        return tuple(self.grid.constraint_names())
 
     def reset(
         self,

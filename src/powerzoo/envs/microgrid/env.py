@@ -11,13 +11,12 @@ from powerzoo._types import Info, Observation
 from powerzoo._validate import integer
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates
-from powerzoo.envs.base import BaseEnv
-from powerzoo.envs.engine.attributes import Fixed, OfGrid
+from powerzoo.envs.grid_owner import GridOwner
 from powerzoo.envs.microgrid.plant import flatten_plant, plant_config
 from powerzoo.envs.power_env import PowerEnv
 
 
-class DCMicrogridEnv(BaseEnv):
+class DCMicrogridEnv(GridOwner):
     """Run a data center on sun, a battery and diesel, with no network to fall back on.
 
     Action: the shares of the GPUs for training and for fine-tuning, and the cooling set point,
@@ -39,10 +38,6 @@ class DCMicrogridEnv(BaseEnv):
     >>> info["p_dg_mw"], info["power_deficit_mw"]
     (2.0, 0.0)
     """
-
-    delta_t_minutes: Any = Fixed()
-    _np_random: Any = OfGrid()
-    _np_random_seed: Any = OfGrid()
 
     def __init__(
         self,
@@ -86,19 +81,8 @@ class DCMicrogridEnv(BaseEnv):
             if name in new.model.spans:
                 new.table[0, new.model[name]] = old.table[0, old.model[name]]
 
-    @property
-    def time_step(self) -> int:  # type: ignore[override]
-        return self.env.time_step
-
-    @property
-    def max_steps(self) -> int:
-        return self.grid.max_episode_steps
-
     def get_observation_fields(self) -> tuple[str, ...]:
         return self.env.get_observation_fields()
-
-    def constraint_names(self) -> tuple[str, ...]:
-        return self.grid.constraint_names()
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -114,9 +98,8 @@ class DCMicrogridEnv(BaseEnv):
         config = plant_config(plant, self.delta_t_minutes)
         config["grid"] |= self._days
         scenario = PowerEnv(config | {"constraints": ["sla", "overtemp", "power_deficit"]})
-        self._plant, self.grid = plant, scenario.grid
-        self.grid._owner = self  # so that a subclass's reward() and cost() are called
-        self.grid._discard_model()
+        self._plant = plant
+        self._own(scenario.grid)
         self.env = flatten_plant(scenario)
         self.observation_space = self.env.observation_space
         self.action_space = self.env.action_space

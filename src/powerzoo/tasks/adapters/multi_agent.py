@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from powerzoo._dicts import AgentDicts, RowReader
+from powerzoo._sharing import CheapCopy, Shared
 from powerzoo._types import Info, Observation
 from powerzoo.envs import GridEnv, ResourceEnv
-from powerzoo.envs.engine.copying import CheapCopy, Shared
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.rendering import RENDER_METADATA

@@ -7,8 +7,8 @@ from typing import Any
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info, Observation
-from powerzoo.envs.engine.copying import CheapCopy
 from powerzoo.envs.engine.simulator import RESET_OPTIONS
 from powerzoo.tasks.adapters.multi_agent import Observations, Step, TaskMultiAgentEnv
 

@@ -1,0 +1,38 @@
+"""Finds the parts of an env, whichever view of it the user holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from powerzoo.envs import GridEnv
+from powerzoo.envs.engine.simulator import Simulator
+from powerzoo.envs.flat_env import FlatEnv
+from powerzoo.envs.vector import BatchEnv
+from powerzoo.tasks.adapters import TaskMultiAgentEnv
+
+
+def layers_of(env: Any) -> Iterator[Any]:
+    """An env, and then all that it wraps."""
+    while env is not None:
+        yield env
+        env = env.stacked if isinstance(env, TaskMultiAgentEnv) else getattr(env, "env", None)
+
+
+def core_of(env: Any) -> FlatEnv | BatchEnv | None:
+    return next((layer for layer in layers_of(env) if isinstance(layer, FlatEnv | BatchEnv)), None)
+
+
+def grid_of(env: Any) -> GridEnv:
+    for layer in layers_of(env):
+        if isinstance(grid := getattr(layer, "grid", layer), GridEnv):
+            return grid
+    raise TypeError(f"expected a PowerZoo env or a native batch, got {env}")
+
+
+def simulator_of(env: Any) -> Simulator:
+    core = core_of(env)
+    return core._simulator if isinstance(core, BatchEnv) else grid_of(env)._place()[0]
+
+
+def task_of(env: Any) -> Any:
+    """The task that built the env, if one did."""
+    return getattr(grid_of(env)._owner, "task", None)

@@ -1,0 +1,31 @@
+"""The parent of the envs that are another face of one grid."""
+
+from typing import Any
+
+from powerzoo.envs.base import BaseEnv
+from powerzoo.envs.engine.attributes import Fixed, OfGrid
+from powerzoo.envs.grid import GridEnv
+
+
+class GridOwner(BaseEnv):
+    """Its clock and seed are the grid's, whose step calls its ``reward`` and ``cost`` hooks."""
+
+    grid: GridEnv
+    delta_t_minutes: Any = Fixed()
+    _np_random: Any = OfGrid()
+    _np_random_seed: Any = OfGrid()
+
+    def _own(self, grid: GridEnv) -> None:
+        self.grid, grid._owner = grid, self
+        grid._discard_model()
+
+    @property
+    def time_step(self) -> int:  # type: ignore[override]
+        return int(self.grid.time_step)
+
+    @property
+    def max_steps(self) -> int:
+        return self.grid.max_episode_steps
+
+    def constraint_names(self) -> tuple[str, ...]:
+        return self.grid.constraint_names()
