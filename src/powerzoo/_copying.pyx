@@ -8,7 +8,7 @@ import copy
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 
 cnp.import_array()
 
@@ -76,6 +76,8 @@ cdef object copy_new(value, key, dict memo):
         twin.__dict__ = value.__dict__.copy()
         if value._np_random is not None:
             twin._np_random = copy_value(value._np_random, memo)
+    elif kind is Dict:
+        twin = copy_attributes(value, memo)
     elif kind is Generator and type(value.bit_generator) is PCG64:
         twin = Generator(PCG64(value.bit_generator.seed_seq))
         twin.bit_generator.state = value.bit_generator.state

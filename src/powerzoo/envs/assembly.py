@@ -12,10 +12,9 @@ from powerzoo._series import SeriesRow
 from powerzoo._validate import choice
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
-from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
-from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource
+from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
 from powerzoo.envs.rewards import REWARDS, reward_stage
 
 if TYPE_CHECKING:
@@ -81,22 +80,21 @@ def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], dict[str, li
     costs: dict[str, list[int]] = defaultdict(list)
     fleets: dict[type[CompiledResource], dict[int, CompiledResource]] = {}
     for name, device in grid.sub_resources.items():
-        prefix, info = f"{name}/", InfoLayout()
+        prefix = f"{name}/"
         column = device._declare(model, prefix) if isinstance(device, CompiledResource) else 0
         if isinstance(device, CompiledResource) and device._is_stock():
             fleets.setdefault(device._stock_class(), {})[column] = device
             model.actions[name] = device._in_model(device._commands(), prefix)
             own = device._in_model(device._observation_fields(), prefix)
+            info = model.statuses[prefix]
             for key in device.STATUS:
-                (info.flags if key in device.FLAGS else info.floats)[key] = model[prefix + key]
                 if key.startswith("cost_"):
                     model.info.floats[prefix + key] = model[prefix + key]
                     costs[key.removeprefix("cost_")].append(model[prefix + key])
         else:
-            own = hosting.declare(model, name, device)
+            own, info = hosting.declare(model, name, device), injection_of(model, prefix)
             costs["other_resource"].append(model[f"{prefix}cost"])
         fields += own
-        info.floats |= {f"current_{key}": model[prefix + key] for key in ("p_mw", "q_mvar")}
         observed = {field.name.removeprefix(prefix): field for field in own}
         model.actors[name] = Actor(device._id_stem(), device.bus_id, observed, info)
     if model.hosted:  # first, so that if one of them raises, no kernel has moved yet

@@ -119,7 +119,7 @@ class Interface(Shared):
 
     @cached_property
     def action_maps(self) -> Floats:
-        return np.array(maps_of(self.commanded), float).reshape(4, -1)
+        return maps_of(self.commanded)
 
 
 def _commands(model: Model, device: str) -> list[Field]:

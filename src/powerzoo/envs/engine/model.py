@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from powerzoo._clock import CLOCK_FIELDS
 from powerzoo._ports import Observe
 from powerzoo._sharing import Shared
 from powerzoo._stage import Pipeline, Stage
+from powerzoo._types import Floats
 from powerzoo.envs.engine.info import InfoLayout
 
 # Called for one env at a time with its grid, and its resources' actions or its reset options.
@@ -52,15 +54,16 @@ class Agent(NamedTuple):
     reward: int  # a column
 
 
+def maps_of(fields: Sequence[Field]) -> Floats:
+    """The rows scale, offset, low and high, as the port stages take them."""
+    numbers = chain.from_iterable(map(attrgetter("scale", "offset", "low", "high"), fields))
+    return np.fromiter(numbers, float, 4 * len(fields)).reshape(-1, 4).T.copy()
+
+
 def box_of(fields: Sequence[Field], shape: tuple[int, ...] | None = None) -> spaces.Box:
-    bounds = np.array([(field.low, field.high) for field in fields], np.float32).reshape(-1, 2)
-    low, high = (column.reshape(-1 if shape is None else shape) for column in bounds.T)
+    bounds = maps_of(fields)[2:].astype(np.float32)
+    low, high = (row.reshape(-1 if shape is None else shape) for row in bounds)
     return spaces.Box(low, high)
-
-
-def maps_of(fields: Sequence[Field]) -> list[tuple[float, ...]]:
-    """The fields' scales, offsets, lows and highs, as the port stages take them."""
-    return list(zip(*(field[2:6] for field in fields), strict=True))
 
 
 def program_of(stages: Iterable[Stage | PythonStage], phase: str = "step") -> Program:
@@ -90,6 +93,7 @@ class Model(Shared):
         self.actions: dict[str, list[Field]] = {}  # by device, for those that kernels step
         self.hosted: dict[str, spaces.Space[Any]] = {}  # the others' action spaces
         self.solo_pipelines: dict[tuple[str, str], Pipeline] = {}  # by device and phase
+        self.statuses: dict[str, InfoLayout] = {}  # of the built-in devices, by their prefix
         self.actors: dict[str, Actor] = {}
         self.agents: dict[str, Agent] = {}  # the actors of a multi-agent env
         self.n_days = self.n_steps = 1

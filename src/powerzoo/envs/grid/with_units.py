@@ -59,7 +59,7 @@ class GridWithUnits(GridEnv):
             if name == "commitment" and np.asarray(value).dtype == bool:
                 value = np.asarray(value, float)
             values = as_action(value, (len(fields),), f"action of {name}")
-            scale, offset, low, high = np.array(maps_of(fields))
+            scale, offset, low, high = maps_of(fields)
             columns = list(map(model.column_of, fields))
             if not given.keys().isdisjoint(columns):
                 raise ValueError(f"{name} has two actions: its own, and one among all the units'")

@@ -20,6 +20,7 @@ from powerzoo._types import Floats, Info
 from powerzoo._validate import MINUTES_PER_DAY, number, section
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Reading, declare_tunables
+from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.engine.simulator import Simulator, checked_seed
 from powerzoo.envs.resource.base import ResourceEnv
@@ -45,6 +46,13 @@ def checked_profile(values: ArrayLike | None, name: str, low: float, high: float
         raise ValueError(f"{name}[{bad[0]}] is {series[bad[0]]}, but must be from {low} to {high}")
     series.flags.writeable = False
     return series
+
+
+def injection_of(model: Model, prefix: str) -> InfoLayout:
+    """The part of a status that every resource has."""
+    status = InfoLayout()
+    status.floats |= {f"current_{key}": model[prefix + key] for key in ("p_mw", "q_mvar")}
+    return status
 
 
 class CompiledResource(ResourceEnv):
@@ -136,8 +144,8 @@ class CompiledResource(ResourceEnv):
         return {f.name: self._read(f.source) * f.scale + f.offset for f in fields}
 
     def status(self) -> dict[str, Any]:
-        status = super().status() | {name: self._read(name) for name in self.STATUS}
-        return status | {name: bool(status[name]) for name in self.FLAGS}
+        simulator, env, prefix = self._place()
+        return simulator.model.statuses[prefix].reader.read(simulator.table, env)
 
     @staticmethod
     def _checked_inverter(s_rated_mva: float | None, p_mw: float) -> float:
@@ -192,6 +200,9 @@ class CompiledResource(ResourceEnv):
     def _declare(self, model: Model, prefix: str) -> int:
         column = model.add_record(self.RECORD, prefix, **self._initial_record())
         declare_tunables(model, self, prefix)
+        status = model.statuses[prefix] = injection_of(model, prefix)
+        for key in self.STATUS:
+            (status.flags if key in self.FLAGS else status.floats)[key] = model[prefix + key]
         return column
 
     def _column_name(self, name: str, prefix: str) -> str:
