@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 REQUIRED = ("results_dir", "logs_dir")
-_TEXT_KEYS = (*REQUIRED, "experiment_name", "device")
+_NAMES = (*REQUIRED, "experiment_name")
+_TEXT_KEYS = (*_NAMES, "device")
 _KEYS = (*_TEXT_KEYS, "num_exp", "num_workers", "max_steps", "seed")
 
 
@@ -25,7 +26,7 @@ def parse_config(
     """
     from powerzoo._yaml import read_mapping, read_value
 
-    config = read_mapping(Path(file_path).expanduser(), " and ".join(REQUIRED))
+    config = read_mapping(Path(file_path).expanduser(), " and ".join(REQUIRED), _NAMES)
     known = [*_KEYS, *(key for key in config if isinstance(key, str))]
     for key, text in _overrides(sys.argv[1:] if argv is None else argv, known):
         is_text = key in _TEXT_KEYS or isinstance(config.get(key), str)

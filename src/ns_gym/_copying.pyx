@@ -3,7 +3,7 @@
 It differs from ``copy.deepcopy`` in these ways:
 
 - Every random generator is replaced by an unrelated one.
-- Specs, observation spaces and ``Shared`` objects are not copied.
+- Specs, ``Shared`` objects and spaces that have no generator are not copied.
 - An ``EzPickle`` env keeps its state, where its own hooks would build a new env.
 - pygame objects become None, and wrappers that only show or record frames are left out.
 """
@@ -11,6 +11,7 @@ It differs from ``copy.deepcopy`` in these ways:
 import copy
 import random
 import types
+from itertools import islice
 
 import gymnasium as gym
 import numpy as np
@@ -23,6 +24,8 @@ from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
 
 from ns_gym._random cimport Streams
+
+from ns_gym._random import GENERATORS, reseed
 
 cnp.import_array()
 
@@ -44,21 +47,23 @@ class Constant(Shared, tuple):
 
 
 cdef enum Kind:
-    SHARED, ARRAY, LIST, TUPLE, DICT, GENERATOR, OLD_GENERATOR, GRAPHICS, DISPLAY, PLAIN, ENV, OTHER
+    SHARED, ARRAY, LIST, TUPLE, DICT, GENERATOR, OLD_GENERATOR, SPACE, GRAPHICS, DISPLAY, PLAIN, ENV
+    OTHER
 
 STREAMS = "ns_gym.streams"  # the key under which a memo hands its streams to a __deepcopy__
 
 cdef dict kinds = {list: LIST, tuple: TUPLE, dict: DICT, np.ndarray: ARRAY}
 cdef tuple SHARED_TYPES = (
     type(None), int, float, complex, str, bytes, range, frozenset, type, types.FunctionType,
-    types.ModuleType, np.number, np.bool_, np.dtype, Shared, EnvSpec, gym.Space,
+    types.ModuleType, np.number, np.bool_, np.dtype, Shared, EnvSpec,
 )
 cdef tuple COPY_HOOKS = (
     "__new__", "__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"
 )
 cdef tuple ACTION_SPACES = ("action_space", "_action_space")
+cdef tuple SPACES = (*ACTION_SPACES, "observation_space", "_observation_space")
 cdef frozenset NOTHING = frozenset()
-ENV_CONSTANTS = frozenset({"metadata", "_metadata", "_saved_kwargs", "_previous_data"})
+ENV_CONSTANTS = frozenset({"metadata", "_metadata", "_saved_kwargs", "_previous_data", *SPACES})
 cdef str SAMPLER = "ns_gym.sampler"  # in a memo: the generator of all the copy's action spaces
 cdef object new_object = object.__new__, new_tuple = tuple.__new__, Env = gym.Env
 
@@ -89,6 +94,8 @@ cdef Kind classify(cls) except *:
         return GENERATOR
     if cls is random.Random or cls is np.random.RandomState:
         return OLD_GENERATOR
+    if issubclass(cls, gym.Space):
+        return SPACE
     if issubclass(cls, (HumanRendering, RecordVideo)):
         return DISPLAY
     if issubclass(cls, gym.Env):
@@ -137,6 +144,8 @@ cdef object clone_new(value, Kind kind, Streams streams, dict memo, key):
         return streams.generator()
     if kind == OLD_GENERATOR:
         return type(value)(streams.next_key() >> 32)
+    if kind == SPACE:
+        return with_generator(value, streams.generator()) if has_generator(value) else value
     if kind in (TUPLE, LIST, DICT) and all_graphics(value.values() if kind == DICT else value):
         return None  # sprites, which an env loads again when it finds none
     if kind == TUPLE:
@@ -197,20 +206,31 @@ cpdef object clone_env(env, Streams streams, dict memo, frozenset shared):
 cdef object clone_by_its_own_rules(value, Streams streams, dict memo):
     memo[STREAMS] = streams
     if not isinstance(value, Env):
-        own_way = getattr(type(value), "__deepcopy__", None)
-        return copy.deepcopy(value, memo) if own_way is None else own_way(value, memo)
+        return deep_copy_reseeded(value, streams, memo)
     if "is_sim_env" in value.__dict__:  # a drifting wrapper, which sees to all of this itself
         return value.__deepcopy__(memo)
     # Substitutes spare a __deepcopy__ the slow copies that would only be thrown away.
     for layer in layers(value):
-        for name in (*ACTION_SPACES, "observation_space", "_observation_space"):
+        for name in SPACES:
             if (space := layer.__dict__.get(name)) is not None:
                 memo[id(space)] = space
     generator = clone(layer._np_random, streams, memo) or streams.generator()
-    twin = copy.deepcopy(value, memo)
+    twin = deep_copy_reseeded(value, streams, memo)
     for layer in layers(twin):
         detach(layer, streams, memo)
     layer._np_random = generator
+    return twin
+
+
+cdef object deep_copy_reseeded(value, Streams streams, dict memo):
+    """The memo lists what the copy has made, so it shows the generators at any depth."""
+    cdef Py_ssize_t known = len(memo)
+    own_way = getattr(type(value), "__deepcopy__", None)
+    twin = copy.deepcopy(value, memo) if own_way is None else own_way(value, memo)
+    if len(memo) > known:
+        for key, made in islice(reversed(memo.items()), len(memo) - known):
+            if isinstance(made, GENERATORS) and key != id(made):
+                reseed(made, Streams(streams.next_key()))
     return twin
 
 
@@ -240,6 +260,17 @@ cdef int detach(env, Streams streams, dict memo) except -1:
         members["checked_step"] = members["checked_data_reuse"] = True
         members["_previous_data"] = None
     return 0
+
+
+cdef bint has_generator(space) except -1:
+    cdef dict members = PyObject_GenericGetDict(space, NULL)
+    if members.get("_np_random") is not None:
+        return True
+    parts = members.get("spaces") or ()
+    for part in parts.values() if isinstance(parts, dict) else parts:
+        if has_generator(part):
+            return True
+    return False
 
 
 cdef object with_generator(space, generator):

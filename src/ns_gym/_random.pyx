@@ -1,7 +1,9 @@
 """Random streams for copies, made in a tenth of the time that NumPy's own seeding takes."""
 
+from random import Random
+
 import numpy as np
-from numpy.random import PCG64, Generator, SeedSequence
+from numpy.random import PCG64, Generator, RandomState, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 cimport numpy as cnp
@@ -10,6 +12,8 @@ cnp.import_array()
 
 # Update functions take the children 0, 1, ... of a seed, so this one is never theirs.
 cdef tuple COPIES_BRANCH = (2**32 - 1,)
+
+GENERATORS = (Generator, RandomState, Random)
 
 
 cdef class Streams:
@@ -58,3 +62,11 @@ cdef inline Streams keyed(uint64_t key):
 
 
 ISpawnableSeedSequence.register(Streams)
+
+
+def reseed(source, sequence):
+    """Restart a generator or a space in place, so that all who hold it draw the new numbers."""
+    if isinstance(source, Generator):
+        source.bit_generator.state = type(source.bit_generator)(sequence).state
+    else:
+        source.seed(int(sequence.generate_state(1)[0]))

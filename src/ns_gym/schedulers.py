@@ -157,7 +157,7 @@ class MemorylessScheduler(Scheduler):
     def transition_time(self) -> NDArray[np.int64]:
         """The step of the next firing, as an array of one."""
         if self._due is None:
-            self._wait_from(self._asked_at)
+            self._wait_from(max(self._asked_at, ceil(self.start) - 1))
         return np.array([self._due])
 
     def _wait_from(self, t: float) -> None:

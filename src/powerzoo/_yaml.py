@@ -1,6 +1,7 @@
 """Reads users' YAML. It holds data only: no tag in it can build a Python object."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,9 @@ class _Loader(yaml.SafeLoader):
     By the older rules of PyYAML, 1e-6 is text, 010 is eight and 1:30 is ninety.
     """
 
-    def __init__(self, text: str | bytes, name: str) -> None:
+    def __init__(self, text: str | bytes, name: str, text_keys: Collection[str] = ()) -> None:
         super().__init__(text)
-        self.name = name
+        self.name, self.text_keys = name, text_keys
         self.buffer = self.buffer.replace("\u00a0", " ")  # text copied from a web page
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
@@ -50,6 +51,10 @@ class _Loader(yaml.SafeLoader):
 
     def construct_document(self, node: yaml.Node) -> Any:
         self._count_values(node, {}, depth=0)
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            is_word = isinstance(value, yaml.ScalarNode) and value.tag != f"{_TAG}null"
+            if is_word and isinstance(key, yaml.ScalarNode) and key.value in self.text_keys:
+                value.tag = f"{_TAG}str"
         return super().construct_document(node)
 
     def _count_values(self, node: yaml.Node, counted: dict[int, int], depth: int) -> int:
@@ -87,14 +92,17 @@ def read_value(text: str) -> Any:
         raise ValueError(f"cannot read {text[:80]!r}: {error}") from None
 
 
-def read_mapping(path: Path, usual_keys: str) -> dict[Any, Any]:
-    """A file's mapping. An error for anything else names the ``usual_keys``."""
+def read_mapping(path: Path, usual_keys: str, text_keys: Collection[str] = ()) -> dict[Any, Any]:
+    """A file's mapping. An error for anything else names the ``usual_keys``.
+
+    The values of ``text_keys`` stay as they were typed, so that a name 1.10 does not become 1.1.
+    """
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        config = _Loader(content, path.name).get_single_data()
+        config = _Loader(content, path.name, text_keys).get_single_data()
     except ReaderError as error:
         raise ValueError(
             f"{path} is not plain text at byte {error.position} ({error.reason}): save it as UTF-8"

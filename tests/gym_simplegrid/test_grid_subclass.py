@@ -158,3 +158,9 @@ def test_a_reward_that_is_no_number_is_named():
     with pytest.raises(TypeError, match="get_reward must return a number, got None"):
         env.step(DOWN)
     assert (env.s, env.step_count) == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["slip_probability", "max_steps"])
+def test_a_class_attribute_that_steps_would_not_see_is_refused(name):
+    with pytest.raises(TypeError, match=f"set self.{name}"):
+        type("Icy", (SimpleGridEnv,), {name: 1})

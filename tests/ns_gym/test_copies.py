@@ -188,6 +188,18 @@ def test_the_flat_view_has_planning_envs_too():
     assert (planning.unwrapped.g, env.unwrapped.g, env.env.t) == (10, 11, 1)
 
 
+def test_the_flat_views_planning_env_keeps_the_wrappers_between():
+    function = updates.StepWiseUpdate(schedulers.DiscreteScheduler([5]), [3.21])
+    drifting = NSClassicControlWrapper(gym.make("CartPole-v1"), {"gravity": function})
+    env = FlatObservation(gym.wrappers.TransformReward(drifting, lambda reward: 7 * reward))
+    env.reset(seed=0)
+    assert "3.21" in str(env.spec)
+    planning = env.get_planning_env()
+    assert planning.step(0)[1] == 7
+    assert "3.21" not in str(planning.spec)
+    assert drifting.t == 0
+
+
 @pytest.mark.filterwarnings("ignore:.*pkg_resources", "ignore:.*declare_namespace")
 @pytest.mark.parametrize(
     ("wrapper", "env_id"),

@@ -1,6 +1,7 @@
 """Users' own envs and update functions, and the rules of seeding."""
 
 import random
+from collections import deque
 from copy import deepcopy
 
 import gymnasium as gym
@@ -171,6 +172,67 @@ def test_a_copy_does_not_share_or_repeat_any_generator_of_the_env():
     twin = env.get_planning_env()
     assert twin.unwrapped.dice["spare"].random() != random.Random(0).random()
     assert env.unwrapped.dice["spare"].random() == random.Random(0).random()
+
+
+class Boxed:
+    """Copied by the usual protocol, since it has slots."""
+
+    __slots__ = ("rng",)
+
+    def __init__(self, rng):
+        self.rng = rng
+
+
+@pytest.mark.parametrize(
+    ("build", "draw"),
+    [
+        (lambda: gym.spaces.Box(0, 1, seed=0), lambda space: space.sample().item()),
+        (
+            lambda: gym.spaces.Dict(gust=gym.spaces.Box(0, 1, seed=0)),
+            lambda space: space.sample()["gust"].item(),
+        ),
+        (lambda: Boxed(np.random.default_rng(0)), lambda boxed: boxed.rng.random()),
+        (lambda: Boxed(random.Random(0)), lambda boxed: boxed.rng.random()),
+        (lambda: deque([np.random.RandomState(0)]), lambda queue: queue[0].random()),
+    ],
+)
+def test_nor_of_its_spaces_and_objects(build, draw):
+    env, upcoming = sail({}), draw(build())
+    env.unwrapped.weather = build()
+    env.reset(seed=0)
+    foreseen = [draw(env.get_planning_env().unwrapped.weather) for _ in range(2)]
+    assert len({*foreseen, upcoming}) == 3
+    assert draw(env.unwrapped.weather) == upcoming
+
+
+@pytest.mark.parametrize("persistent_params", [False, True])
+def test_the_seed_reaches_what_a_function_holds_in_containers(persistent_params):
+    class Weather(UpdateFn):
+        def __init__(self, scheduler):
+            super().__init__(scheduler)
+            self.parts = {"walks": [updates.RandomWalk(ALWAYS)]}
+            self.dice = (np.random.default_rng(), random.Random())
+
+        def _update(self, param, t):
+            return self.parts["walks"][0](0.0, t)[0] + sum(die.random() for die in self.dice)
+
+    first, second = (
+        sail({"wind": Weather(ALWAYS)}, persistent_params=persistent_params) for _ in range(2)
+    )
+    assert pay(first, seed=3) == pay(second, seed=3) != pay(second, seed=4)
+
+
+def test_an_array_drifts_under_a_stock_function_and_keeps_its_range():
+    tunables = {"heading": Tunable.attribute("heading", Range(-3, 3))}
+    turn = {"heading": updates.IncrementUpdate(ALWAYS, -1)}
+    boat = Sail()
+    boat.heading[1] = -1
+    env = DriftWrapper(boat, turn, True, True, tunables=tunables)
+    env.reset()
+    assert [env.step("go")[0]["delta_change"] for _ in range(2)] == [{"heading": 2}] * 2
+    with pytest.warns(ConstraintViolationWarning, match="at least -3"):
+        env.step("go")
+    assert env.unwrapped.heading.tolist() == [-2, -3]
 
 
 def test_the_flat_view_is_state_flags_deltas_and_time():

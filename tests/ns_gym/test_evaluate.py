@@ -66,6 +66,17 @@ def test_the_ensemble_is_the_mean_of_its_agents_mean_returns():
     assert mean == pytest.approx(1 / 3)
 
 
+def test_agents_meet_the_same_persistent_drift():
+    growth = {"gravity": updates.IncrementUpdate(ALWAYS, 5)}
+    env = NSClassicControlWrapper(gym.make("CartPole-v1"), growth, persistent_params=True)
+    returns = EnsembleMetric({"first": Always(0), "second": Always(0)})(env, M=5)[1]
+    by_hand = []
+    for seed in range(5):
+        env.reset(seed=seed)
+        by_hand.append(next(t for t in range(1, 500) if env.step(0)[2]))
+    assert returns == dict.fromkeys(["first", "second"], np.mean(by_hand))
+
+
 def test_the_ensembles_switches():
     class Model:
         def predict(self, observation, deterministic):
@@ -131,6 +142,26 @@ def test_results_do_not_depend_on_the_number_of_workers(config):
     assert len(set(map(str, alone))) > 10
 
 
+def test_an_agents_own_generators_do_not_repeat_in_workers(config):
+    class Guessing:
+        def __init__(self, seed):
+            self.rng = np.random.default_rng(seed)
+            self.space = gym.spaces.Box(-1, 1, seed=0)
+
+        def act(self, obs):
+            return self.space.sample() * self.rng.random()
+
+    def first_actions(seed, workers, first=0):
+        changes = {"seed": first, "num_exp": 6 - first, "max_steps": 1, "num_workers": workers}
+        run_experiment(config | changes, lambda _: gym.make("Pendulum-v1"), Guessing(seed))
+        return [steps[0][1][0] for steps in results(config)[STEPS]]
+
+    alone = first_actions(0, 1)
+    assert alone == first_actions(0, 2)
+    assert alone[3:] == first_actions(0, 1, first=3)
+    assert len({*alone, *first_actions(1, 1)}) == 12
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_error_is_raised_and_logged_and_spares_earlier_results(config, workers):
     class Tiring(Agent):
@@ -150,6 +181,7 @@ def test_an_error_is_raised_and_logged_and_spares_earlier_results(config, worker
     ("changes", "agent", "error", "cause"),
     [
         ({"results_dir": None}, Always(2), ValueError, "results_dir"),
+        ({"logs_dir": 2024}, Always(2), TypeError, "logs_dir must be a path"),
         ({"experiment_name": "../up"}, Always(2), ValueError, "experiment_name"),
         ({"num_exp": 0}, Always(2), ValueError, "num_exp"),
         ({"num_workers": 10**6}, Always(2), ValueError, "num_workers"),
@@ -174,3 +206,21 @@ def test_reading_results_runs_no_code(tmp_path):
     path.write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match="lacks the columns"):
         read_experiment_results(path)
+
+
+def test_results_can_be_read_after_a_spreadsheet_saved_them(tmp_path):
+    path = tmp_path / "results.csv"
+    header = (
+        f"\ufeffTrial 1;;;;;;\r\n\r\nTotal_Reward;{STEPS};num_steps;seed;sample_id;time;note\r\n"
+    )
+    path.write_bytes(f"{header};;;;;;\r\n-1,5;[[0,1,-1.5,2]];1;7;0;2,5E-05;3\r\n".encode())
+    assert read_experiment_results(path).to_numpy().tolist() == [
+        [-1.5, [[0, 1, -1.5, 2]], 1, 7, 0, 2.5e-5, 3]
+    ]
+    for row, cause in {
+        "1;[];0;seven;0;1;": "line 4: seed is 'seven'",
+        f"1;{'[1,' * 20_000:.32767};0;7;0;1;": "line 4: .* cut short by a spreadsheet",
+    }.items():
+        path.write_bytes(f"{header}{row}".encode())
+        with pytest.raises(ValueError, match=cause):
+            read_experiment_results(path)

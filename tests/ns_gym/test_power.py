@@ -12,6 +12,7 @@ from ns_gym import update_functions as updates
 from ns_gym.schedulers import ContinuousScheduler, DiscreteScheduler
 from ns_gym.wrappers import ConstraintViolationWarning, FlatObservation, NSPowerWrapper
 from powerzoo.envs.resource import ResourceEnv
+from powerzoo.wrappers import SafeRLWrapper
 
 ONCE, ALWAYS = DiscreteScheduler([0]), ContinuousScheduler()
 BATTERY = {"type": "battery", "bus_id": 6, "capacity_mwh": 2, "power_mw": 0.5}
@@ -188,3 +189,17 @@ def test_a_team_has_a_flat_view_and_no_other_interface_is_taken():
     with pytest.raises(TypeError, match="PowerZoo/<task>-v0"):
         NSPowerWrapper(powerzoo.make_task_env("marl_der_arbitrage", framework="pettingzoo"), {})
     assert gym.make("PowerZoo/marl_der_arbitrage-v0").action_space == env.action_space
+
+
+def test_a_safety_wrapper_goes_outside_and_the_errors_say_so():
+    def task():
+        return gym.make("PowerZoo/battery_arbitrage-v0")
+
+    with pytest.raises(TypeError, match="goes outside"):
+        NSPowerWrapper(SafeRLWrapper(task()), {})
+    with pytest.raises(TypeError, match="FlatObservation"):
+        SafeRLWrapper(NSPowerWrapper(task(), {}))
+    env = SafeRLWrapper(FlatObservation(NSPowerWrapper(task(), {})))
+    env.reset(seed=0)
+    _, _, cost, _, _, info = env.step([-1.0])
+    assert cost == info["cost"]

@@ -89,3 +89,15 @@ def test_bad_arguments_are_refused():
         RATS(pole.action_space).act(env=lake)
     with pytest.raises(TypeError, match="env to plan on"):
         RATS(lake.action_space).act(0)
+
+
+def test_a_wrapper_that_the_table_does_not_show_is_refused():
+    env = started(NSBridgeWrapper, "ns_gym/Bridge-v0")
+    rats, mirrored = RATS(env.action_space, L_p=0), gym.wrappers.TransformReward(env, np.negative)
+    with pytest.raises(TypeError, match="TransformReward may change"):
+        rats.act(env=mirrored)
+    harmless = gym.wrappers.TransformReward(
+        gym.wrappers.TransformObservation(env, str, None), float
+    )
+    harmless.follows_table = True
+    assert rats.act(env=harmless) == 2

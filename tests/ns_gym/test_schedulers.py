@@ -89,3 +89,10 @@ def test_a_subclass_may_override_either_hook():
 def test_bad_arguments_are_refused_at_construction(kind, arguments, error, cause):
     with pytest.raises(error, match=cause):
         kind(*arguments)
+
+
+def test_the_announced_firing_is_not_before_the_start():
+    for seed in range(20):
+        scheduler = s.MemorylessScheduler(0.5, start=10, seed=seed)
+        announced = scheduler.transition_time.item()
+        assert firings(scheduler, 60)[0] == announced

@@ -62,3 +62,22 @@ def test_rats_fears_slips_that_cannot_happen_yet():
     env = slipping(0, ["000"], start_loc=2)
     values = [RATS(env.action_space, 1, 2, L_p).action_values(env)[2] for L_p in (0, 0.1)]
     assert values == pytest.approx([1, 0.9 - 0.1])
+
+
+def test_mcts_follows_a_reward_that_depends_on_the_past():
+    class Coins(SimpleGridEnv):
+        """The cell to the left pays, but only once."""
+
+        collected = False
+
+        def get_reward(self, x, y):
+            if y == 0 and not self.collected:
+                self.collected = True
+                return 1.0
+            return 0.0
+
+    env = Coins(["000"], start_loc=1, goal_loc=2)
+    state, _ = env.reset(seed=0)
+    values = MCTS(env, state, d=10, m=200, c=1, gamma=1).search()[1]
+    assert values[2:] == [1, 0]
+    assert not env.collected

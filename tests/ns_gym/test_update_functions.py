@@ -155,3 +155,10 @@ def test_a_lipschitz_update_heads_for_the_proposal():
 def test_bad_arguments_are_refused(build, error, cause):
     with pytest.raises(error, match=cause):
         build()
+
+
+def test_a_budget_holds_inside_a_lipschitz_bound():
+    proposer = u.BudgetBoundedIncrement(ALWAYS, k=-0.5, B=0.25)
+    function = u.LCBoundedDistrubutionUpdate(ALWAYS, L=0.1, update_fn=proposer)
+    firsts = [first for first, _ in values(function, [1.0, 0.0], 4)]
+    assert firsts == pytest.approx([0.9, 0.8, 0.8, 0.8])

@@ -95,3 +95,10 @@ def test_missing_settings_get_defaults_with_warnings(parse):
 def test_a_bad_config_is_refused(parse, text, argv, cause):
     with pytest.raises(ValueError, match=cause):
         parse(text, *argv)
+
+
+def test_names_stay_as_they_were_typed(parse):
+    config = parse(
+        "results_dir: 2024\nlogs_dir: 007\nexperiment_name: 1.10\nnum_exp: 2\nnum_workers: 1"
+    )
+    assert list(config.values()) == ["2024", "007", "1.10", 2, 1]

@@ -17,6 +17,7 @@ State = TypeVar("State", bound="GridState")
 _IMMUTABLE = frozenset({type(None), bool, int, float, str})
 _SHARED = frozenset({"_model", "_painter", "spec"})
 _NOT_COPIED = {"_window": None, "_table": None}
+_IN_THE_KERNEL = ("agent_xy", "done", "goal_xy", "max_steps", "slip_probability", "step_count")
 
 
 class NotPlacedError(ResetNeeded, AttributeError):
@@ -28,6 +29,15 @@ class GridState(gym.Env[int, SupportsIndex]):
 
     _model: GridModel
     _walker: Walker
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in _IN_THE_KERNEL:
+            if not isinstance(getattr(cls, name), property):
+                raise TypeError(
+                    f"steps would not see {cls.__name__}.{name}: set self.{name} after "
+                    "super().__init__(), not in the class"
+                )
 
     def is_free(self, row: int, col: int) -> bool:
         """Whether a cell is on the map and is not a wall."""

@@ -4,6 +4,7 @@ import inspect
 import math
 import reprlib
 from abc import ABC
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.random import Generator, SeedSequence
 from ns_gym import _check
 from ns_gym._copying import Constant
 from ns_gym._distributions import as_distribution, distance_moved
+from ns_gym._random import GENERATORS, reseed
 from ns_gym.base._functions import Snapshot, call_update
 
 Seed = int | SeedSequence | None
@@ -24,6 +26,19 @@ def _sequence(seed: Seed) -> SeedSequence:
     if isinstance(seed, SeedSequence):
         return seed
     return SeedSequence(None if seed is None else _check.integer(seed, "seed", 0))
+
+
+def _child(sequence: SeedSequence, branch: int) -> SeedSequence:
+    return SeedSequence(sequence.entropy, spawn_key=(*sequence.spawn_key, branch))
+
+
+def _contents(values: Iterable[Any]) -> Iterator[Any]:
+    """The values, with what each list, tuple or dict holds in its place."""
+    for value in values:
+        if type(value) in (list, tuple, dict):
+            yield from _contents(value.values() if type(value) is dict else value)
+        else:
+            yield value
 
 
 class Stateful(ABC):
@@ -40,14 +55,18 @@ class Stateful(ABC):
     def seed(self, seed: Seed = None) -> None:
         """Rebuild ``rng`` from the seed, and all other generators here and below from children."""
         sequence = _sequence(seed)
-        for branch, name in enumerate(self._random_members()):
-            member, child = getattr(self, name), sequence
-            if name != "rng":
-                child = SeedSequence(sequence.entropy, spawn_key=(*sequence.spawn_key, branch))
+        names = self._random_members()
+        others = _contents(value for name, value in vars(self).items() if name not in names)
+        members: dict[Any, Any] = {name: getattr(self, name) for name in names}
+        members |= {id(v): v for v in others if isinstance(v, (Stateful, *GENERATORS))}
+        for branch, (name, member) in enumerate(members.items()):
+            child = sequence if name == "rng" else _child(sequence, branch)
             if isinstance(member, Stateful):
                 type(member).seed(member, child)
-            else:
+            elif name in names:
                 setattr(self, name, np.random.default_rng(child))
+            else:
+                reseed(member, child)
         self._unseeded = False
         self._forget_draws()
 
@@ -60,7 +79,7 @@ class Stateful(ABC):
 
     def _stateful_members(self) -> list["Stateful"]:
         # isinstance is slow on an ABC.
-        return [member for member in vars(self).values() if Stateful in type(member).__mro__]
+        return [part for part in _contents(vars(self).values()) if Stateful in type(part).__mro__]
 
     def _forget_draws(self) -> None:
         """Drop whatever has been drawn ahead of time, here and below."""

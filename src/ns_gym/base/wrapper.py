@@ -12,7 +12,7 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.random import SeedSequence
 
 from ns_gym import _check
-from ns_gym._copying import layers
+from ns_gym._copying import clone, layers
 from ns_gym._random import Streams
 from ns_gym.base import stock
 from ns_gym.base._functions import rewind
@@ -193,3 +193,12 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __str__(self) -> str:
         drift = ", ".join(f"{name}: {function}" for name, function in self.tunable_params.items())
         return f"<{type(self).__name__}({drift}){self.env}>"
+
+
+def planning_copy(env: Env, streams: Streams) -> Env:
+    """A copy of all the layers, with the planning env in place of the one that drifts."""
+    drifting = (layer for layer in layers(env) if isinstance(layer, NSWrapper))
+    twin = clone(env, streams, {id(layer): layer.get_planning_env() for layer in drifting})
+    for layer in layers(twin)[:-1]:
+        vars(layer)["_cached_spec"] = None  # it would give away the update functions
+    return twin

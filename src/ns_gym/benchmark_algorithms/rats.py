@@ -11,6 +11,7 @@ from ns_gym._tabular import Outcome, complete_rows
 from ns_gym.base import Agent
 from ns_gym.base.wrapper import Env
 from ns_gym.benchmark_algorithms.mcts import action_range
+from ns_gym.benchmark_algorithms.simulators import check_wrappers_follow_table
 
 MAX_DEPTH = 10_000
 MAX_NODES = 1_000_000  # pairs of a state and a depth
@@ -55,6 +56,7 @@ class RATS(Agent):
     def action_values(self, env: Env) -> list[float]:
         """Each action's worst-case return."""
         row_of = complete_rows(env)
+        check_wrappers_follow_table(env)
         if action_range(env.action_space) != self._actions:
             raise ValueError(f"the env has the actions {env.action_space}, not {self.action_space}")
         if not hasattr(env.unwrapped, "s"):

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from ns_gym._copying import clone, layers
 from ns_gym._random import Streams
-from ns_gym.base import NSWrapper, StableBaselineWrapper
+from ns_gym.base import StableBaselineWrapper
 from ns_gym.base.observation import bare_state
-from ns_gym.base.wrapper import Env
+from ns_gym.base.wrapper import Env, planning_copy
 from ns_gym.utils import neural_network_checker
 
 DEFAULT_MAX_STEPS = 10_000  # some envs have no time limit
@@ -49,18 +48,12 @@ def play(env: Env, agent: Any, seed: int, max_steps: int, device: Any = None) ->
         seen = observation if sees_all else bare_state(observation)
         if device is not None and not sees_all:
             seen = neural_network_checker(device, seen)
-        chosen = agent.act(seen, env=_planning_env(env, streams)) if plans else agent.act(seen)
+        chosen = agent.act(seen, env=planning_copy(env, streams)) if plans else agent.act(seen)
         action = _for_space(chosen, env.action_space)
         observation, reward, terminated, truncated, _ = env.step(action)
         yield Step(state, copy(action), float(reward), deepcopy(bare_state(observation)))
         if terminated or truncated:
             break
-
-
-def _planning_env(env: Env, streams: Streams) -> Env:
-    """A copy of all the layers, with the planning env in place of the one that drifts."""
-    drifting = (layer for layer in layers(env) if isinstance(layer, NSWrapper))
-    return clone(env, streams, {id(layer): layer.get_planning_env() for layer in drifting})
 
 
 def _for_space(action: Any, space: gym.Space[Any]) -> Any:

@@ -3,6 +3,7 @@
 import csv
 import math
 import multiprocessing
+import os
 import pickle
 import reprlib
 import statistics
@@ -16,10 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from gymnasium import Space
 from gymnasium.vector.utils import CloudpickleWrapper
+from numpy.random import SeedSequence
 
 from ns_gym import _check
 from ns_gym._config import REQUIRED
+from ns_gym._random import GENERATORS, reseed
 from ns_gym.base.wrapper import Env
 from ns_gym.evaluate.episode import DEFAULT_MAX_STEPS, check_agent, play
 from ns_gym.evaluate.results import COLUMNS, steps_as_json
@@ -38,9 +42,12 @@ class Trial:
     agent: Any
     first_seed: int
     max_steps: int
+    sources: list[tuple[Any, int]]  # of the agent's randomness, each with a first draw from it
 
     def __call__(self, sample_id: int) -> Row:
         seed, started = self.first_seed + sample_id, time.perf_counter()
+        for source, key in self.sources:  # or every worker would repeat the same draws
+            reseed(source, SeedSequence([key, seed]))
         device = self.config.get("device") if _holds_network(self.agent) else None
         with _check.environment(self.make_env(self.config), "what make_env returns") as env:
             steps = list(play(env, self.agent, seed, self.max_steps, device))
@@ -76,7 +83,7 @@ def run_experiment(
     workers = min(workers, episodes) if _check.flag(multiprocess, "multiprocess") else 1
     first_seed = _check.integer(config.get("seed", 0), "seed", 0)
     max_steps = _check.integer(config.get("max_steps", DEFAULT_MAX_STEPS), "max_steps", 1)
-    trial = Trial(config, make_env, agent, first_seed, max_steps)
+    trial = Trial(config, make_env, agent, first_seed, max_steps, _random_sources(agent))
     rows = map(trial, range(episodes)) if workers == 1 else _in_parallel(trial, episodes, workers)
 
     for path in (results_path, log_path):
@@ -101,6 +108,9 @@ def _paths(config: Mapping[str, Any]) -> tuple[Path, Path]:
     name = str(config["experiment_name"])
     if not name or not set(name).isdisjoint("/\\\0"):
         raise ValueError(f"experiment_name must be a file name with no folder, got {name!r}")
+    for key in REQUIRED:
+        if not isinstance(config[key], str | os.PathLike):
+            raise TypeError(f"{key} must be a path, got {reprlib.repr(config[key])}")
     results_dir, logs_dir = (Path(config[key]).expanduser() for key in REQUIRED)
     return results_dir / f"{name}.csv", logs_dir / f"{name}.log"
 
@@ -128,6 +138,17 @@ def _summary(returns: list[float]) -> str:
     mean = statistics.fmean(returns)
     error = math.dist(returns, [mean] * len(returns)) / math.sqrt(len(returns) * (len(returns) - 1))
     return f"mean return {mean:.6g} ± {error:.3g} (standard error) in {len(returns)} episodes"
+
+
+def _random_sources(agent: Any) -> list[tuple[Any, int]]:
+    """The generators and spaces in the attributes of an agent that has no ``seed`` method."""
+    if callable(getattr(agent, "seed", None)):
+        return []
+    members = getattr(agent, "__dict__", {}).values()
+    sources: list[Any] = [member for member in members if isinstance(member, (Space, *GENERATORS))]
+    return [
+        (source, int(getattr(source, "np_random", source).random() * 2**53)) for source in sources
+    ]
 
 
 def _holds_network(agent: Any) -> bool:

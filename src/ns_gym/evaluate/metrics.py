@@ -8,8 +8,10 @@ from typing import Any
 from gymnasium.spaces import Discrete
 
 from ns_gym import _check
+from ns_gym._copying import clone, layers
+from ns_gym._random import Streams
 from ns_gym._tabular import transition_table
-from ns_gym.base import Evaluator, StableBaselineWrapper
+from ns_gym.base import Evaluator, NSWrapper, StableBaselineWrapper
 from ns_gym.base.wrapper import Env
 from ns_gym.benchmark_algorithms import MCTS
 from ns_gym.evaluate.episode import DEFAULT_MAX_STEPS, check_agent, play
@@ -102,8 +104,20 @@ class EnsembleMetric(Evaluator):
 
         returns = {}
         for name, agent in agents.items():
-            episodes = (play(env, agent, episode_seed, max_steps) for episode_seed in seeds)
+            own_env = _from_the_same_start(env, first_seed)
+            episodes = (play(own_env, agent, episode_seed, max_steps) for episode_seed in seeds)
             returns[name] = fmean(sum(step.reward for step in steps) for steps in episodes)
             if verbose:
                 print(f"{name}: mean return {returns[name]:.6g} in {M} episodes")
         return fmean(returns.values()), returns
+
+
+def _from_the_same_start(env: Env, seed: int) -> Env:
+    """A copy where the drift outlasts a reset, or an agent would begin where the last one ended."""
+    drifting = next((layer for layer in layers(env) if isinstance(layer, NSWrapper)), None)
+    if drifting is None or not drifting.persistent_params:
+        return env
+    copies: dict[int, Any] = {}
+    twin = clone(env, Streams.from_seed(seed), copies)
+    copies[id(drifting)].is_sim_env = drifting.is_sim_env
+    return twin

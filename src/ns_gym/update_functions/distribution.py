@@ -61,11 +61,16 @@ class BudgetBoundedIncrement(DistributionIncrementUpdate):
     def __call__(self, param: Any, t: float) -> tuple[Any, int, float]:
         last_update = self.prev_time
         updated, flag, delta = super().__call__(param, t)
-        if self.total_change + delta > self.B + 1e-12:  # rounding must not cost the last step
+        if not self._spend(delta):
             self.prev_time = last_update
             return param, 0, 0.0
-        self.total_change += delta
         return updated, flag, delta
+
+    def _spend(self, size: float) -> bool:
+        if self.total_change + size > self.B + 1e-12:  # rounding must not cost the last step
+            return False
+        self.total_change += size
+        return True
 
 
 class DistributionStepWiseUpdate(ListedUpdate, UpdateDistributionFn):
@@ -183,4 +188,7 @@ class LCBoundedDistrubutionUpdate(UpdateDistributionFn):
         distance = wasserstein_distance(param, proposal)
         # The distance grows in proportion along a straight line; stop just short of rounding.
         share = 1.0 if distance <= reach else reach / distance * (1 - 1e-9)
+        proposer = self.update_fn
+        if isinstance(proposer, BudgetBoundedIncrement) and not proposer._spend(share * distance):
+            return param
         return blend(param, proposal, share)

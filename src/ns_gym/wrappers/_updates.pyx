@@ -6,7 +6,10 @@ from libc.math cimport isfinite
 
 from ns_gym._values cimport own_copy
 
+from ns_gym.wrappers.tunable import Range
+
 cdef tuple FLOATS = (float, np.floating)
+cdef object Array = np.ndarray
 
 
 def propose(dict functions not None, dict tunables not None, env, t):
@@ -18,13 +21,25 @@ def propose(dict functions not None, dict tunables not None, env, t):
         value, updated, delta = function(tunable.get(env), t)
         if not updated:
             continue
-        if isinstance(value, FLOATS) and not isfinite(value):
+        if not is_allowed(value, tunable.constraint):
             refused.append(name)
-        elif tunable.constraint is not None and not tunable.constraint(value):
-            refused.append(name)
-        else:
-            values[name], flags[name], deltas[name] = value, 1, delta
+            continue
+        if isinstance(delta, Array):
+            delta = np.abs(delta).sum() if delta.ndim else delta.item()
+        values[name], flags[name], deltas[name] = value, 1, delta
     return (values, flags, deltas), refused
+
+
+cdef bint is_allowed(value, constraint) except -1:
+    if isinstance(value, FLOATS):
+        if not isfinite(value):
+            return False
+    elif isinstance(value, Array):
+        if not np.isfinite(value).all():
+            return False
+        if isinstance(constraint, Range):
+            return constraint(value.min()) and constraint(value.max())
+    return constraint is None or constraint(value)
 
 
 def assign(dict values not None, dict tunables not None, env):

@@ -25,7 +25,7 @@ Self = TypeVar("Self", bound="DriftWrapper")
 Updates = tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # new values, flags and deltas
 
 _NO_UPDATES: Updates = ({}, {}, {})
-_CONSTANT = ENV_CONSTANTS | {"tunables", "_starting", "_initial", "_ordered"}
+_CONSTANT = ENV_CONSTANTS | {"tunables", "_starting", "_initial", "_ordered", "_actions"}
 _NOT_COPIED = _CONSTANT | {"_base", "_streams", "_pending"}  # a copy gets its own of these
 
 
@@ -98,7 +98,8 @@ class DriftWrapper(NSWrapper):
     ) -> None:
         if not isinstance(tunables, Mapping | None):
             raise TypeError(f"tunables must be a dict by name, got {reprlib.repr(tunables)}")
-        self._base: Any = _check.environment(env).unwrapped
+        self.env = _check.environment(env)
+        self._base: Any = env.unwrapped
         self.tunables = _checked({**self.declare_tunables(), **(tunables or {})})
         flags = change_notification, delta_change_notification, in_sim_change
         super().__init__(env, tunable_params, *flags, **kwargs)

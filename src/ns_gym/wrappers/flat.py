@@ -1,7 +1,6 @@
 """A drifting env's observation as one vector, for learners that take no nested dict."""
 
-from copy import copy
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -9,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from ns_gym.base.observation import flatten, has_notifications
-from ns_gym.base.wrapper import Env
+from ns_gym.base.wrapper import Env, planning_copy
 
 
 class FlatObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -40,7 +39,6 @@ class FlatObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordCon
         return flatten(observation, vector, self._size)
 
     def get_planning_env(self) -> "FlatObservation":
-        """The planning env of the env inside, seen the same way."""
-        twin = copy(self)
-        twin.env, twin._cached_spec = self.env.get_planning_env(), None  # type: ignore[attr-defined]
-        return twin
+        """The planning env of the env inside, under copies of the same wrappers."""
+        streams = self.get_wrapper_attr("_streams").fork(self.get_wrapper_attr("t"))
+        return cast("FlatObservation", planning_copy(self, streams))

@@ -71,5 +71,8 @@ def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     if isinstance(env.action_space, spaces.Dict):
         return GymnasiumWrapper(env)
     if not isinstance(env.observation_space, spaces.Box):
-        raise TypeError(f"expected a Box observation, got {env.observation_space}")
+        raise TypeError(
+            f"expected a Box observation, got a {type(env.observation_space).__name__}: flatten it "
+            "first, as ns_gym.wrappers.FlatObservation does for a drifting env"
+        )
     return env
