@@ -23,7 +23,7 @@ cdef enum:
     STEP, RESET
 
 cdef enum:
-    CACHED_TABLE = 1_000_000  # in numbers
+    CACHED_TABLE = 300_000  # in numbers
     CACHED_TILE = 32_768
 
 

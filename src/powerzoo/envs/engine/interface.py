@@ -60,7 +60,7 @@ class Interface(Shared):
             maps_of(mapped),
             sorted(every.difference(columns)),
         )
-        self._observe = model.observe(self.observed)
+        self._observe = model.observe(self.observed, len(model.agents) if stacked else 1)
         self.reset_program = program_of([*model.reset_stages, *self._observe], "reset")
         self.step_program = program_of([self._act, *model.step_stages, *self._observe])
         reward = model["team_reward" if stacked else "reward"]

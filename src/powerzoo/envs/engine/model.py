@@ -150,11 +150,12 @@ class Model(Shared):
             for field in self.observations.get(group, ())
         ]
 
-    def observe(self, fields: Sequence[Field]) -> list[Stage]:
+    def observe(self, fields: Sequence[Field], n_views: int = 1) -> list[Stage]:
         """The stages that work out these fields' sources, where no step does, and gather them."""
         sources = dict.fromkeys(field.source for field in fields)
         needed = [self.on_demand[source] for source in sources if source in self.on_demand]
-        return [*needed, Observe([self.column_of(field) for field in fields], maps_of(fields))]
+        columns = [self.column_of(field) for field in fields]
+        return [*needed, Observe(columns, maps_of(fields), n_views)]
 
     @cached_property
     def runs_python(self) -> bool:
