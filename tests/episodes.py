@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from powerzoo import make_task_env
+from powerzoo.benchmarks import baseline
+
 CONTRACT_KEYS = {
     "is_safe": bool,
     "pf_converged": bool,
@@ -16,6 +19,10 @@ CONTRACT_KEYS = {
 }
 
 
+def flat(name, split="train", **kwargs):
+    return make_task_env(name, split, "gymnasium", **kwargs)
+
+
 def random_actions(space, count, seed=0):
     shares = np.random.default_rng(seed).random((count, *space.shape))
     return (space.low + shares * (space.high - space.low)).astype(np.float32)
@@ -26,6 +33,16 @@ def play(env, actions, **reset):
     if reset:
         env.reset(**reset)
     return [env.step(action) for action in actions]
+
+
+def play_baseline(kind, envs, days):
+    """Each env's return on its day, and its sum of each selected cost."""
+    policy, returns, costs = baseline(kind, envs), 0, 0
+    observations, info = envs.reset(seed=0, options={"day_id": days})
+    for _ in range(envs.grid.max_episode_steps):
+        observations, rewards, _, _, info = envs.step(policy.act(observations, info))
+        returns, costs = returns + rewards, costs + info["selected_constraint_costs"]
+    return returns, costs
 
 
 def assert_same(one, other):

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from episodes import assert_same, play, random_actions
+from episodes import assert_same, flat, play, random_actions
 from networks import random_feeder
 from pettingzoo.test import state_test
 from pettingzoo.utils import parallel_to_aec
@@ -16,10 +16,6 @@ from powerzoo.tasks.dso_task import make_dso_env
 
 TEAMS = ("marl_der_arbitrage", "marl_ders_benchmark", "marl_ev_v2g")
 FEEDER_TASKS = ("battery_arbitrage", "dso", *TEAMS)
-
-
-def flat(name, **kwargs):
-    return make_task_env(name, framework="gymnasium", **kwargs)
 
 
 def named(env, observation):

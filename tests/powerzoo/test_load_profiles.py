@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from powerzoo.data import DataFileError, bundled_profiles, load_profiles, tables
 from powerzoo.envs import DistGridEnv
 from powerzoo.tasks import make_task_env, make_task_vec
 
-REAL_FILES = Path(__file__).parents[3] / "shared" / "data"
+GB_SERIES = os.environ.get("POWERZOO_GB_SERIES")  # a folder of real files, which are not shipped
 
 
 def series(start="2024-01-10", periods=96, freq="h", tz=None):
@@ -386,9 +387,9 @@ def test_importing_the_readers_leaves_out_pandas():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.skipif(not REAL_FILES.is_dir(), reason="the GB series are not beside the checkout")
+@pytest.mark.skipif(not GB_SERIES, reason="POWERZOO_GB_SERIES is not set")
 def test_real_half_hourly_files():
-    paths = [REAL_FILES / f"gb_{name}_30min.parquet" for name in ("demand", "price")]
+    paths = [Path(GB_SERIES, f"gb_{name}_30min.parquet") for name in ("demand", "price")]
     columns = {"load": "Actual", "load_forecast": "DAForecast", "price": "mid_price_APXMIDP"}
     with pytest.raises(DataFileError, match="row 5255: 'Actual' has a gap of 30 min"):
         load_profiles(paths, columns)

@@ -6,11 +6,10 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from episodes import assert_same, play, random_actions
+from episodes import assert_same, play, play_baseline, random_actions
 from gymnasium.utils.env_checker import check_env
 
 from powerzoo import PowerEnv, make_task, make_task_env, make_task_vec
-from powerzoo.benchmarks import baseline
 from powerzoo.data import Profiles
 from powerzoo.envs import BaseEnv, DCMicrogridEnv
 from powerzoo.envs.microgrid import OOD_SCENARIOS
@@ -169,12 +168,7 @@ def test_the_sun_is_the_only_signal_that_it_needs():
 
 
 def returns_and_breaks(name, kind, **settings):
-    envs = make_task_vec(name, 3, "test", **settings)
-    policy, returns, costs = baseline(kind, envs), 0, 0
-    observations, info = envs.reset(seed=0, options={"day_id": [3, 24, 45]})
-    for _ in range(envs.grid.max_episode_steps):
-        observations, rewards, _, _, info = envs.step(policy.act(observations, info))
-        returns, costs = returns + rewards, costs + info["selected_constraint_costs"]
+    returns, costs = play_baseline(kind, make_task_vec(name, 3, "test", **settings), [3, 24, 45])
     return returns, make_task(name, **settings).constraint_spec().is_broken_by(costs)
 
 

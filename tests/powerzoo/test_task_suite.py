@@ -6,11 +6,18 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from episodes import CONTRACT_KEYS, assert_same, info_of_env, play, random_actions
+from episodes import (
+    CONTRACT_KEYS,
+    assert_same,
+    flat,
+    info_of_env,
+    play,
+    play_baseline,
+    random_actions,
+)
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-from powerzoo.benchmarks import baseline
 from powerzoo.tasks import (
     OBSERVATION_MODES,
     get_task_class,
@@ -32,10 +39,6 @@ UNCONSTRAINED = {"gencos_bidding"}
 every_task = pytest.mark.parametrize("name", TASKS)
 every_team = pytest.mark.parametrize("name", TEAMS)
 every_view = pytest.mark.parametrize(("name", "view"), VIEWS, ids=str)
-
-
-def flat(name, split="train", **kwargs):
-    return make_task_env(name, split, "gymnasium", **kwargs)
 
 
 def horizon(env):
@@ -180,11 +183,7 @@ def test_a_task_that_terminates_shows_its_progress(name):
 def share_over_threshold(name, kind):
     n_days = len(flat(name, "test").grid.days)
     envs = make_task_vec(name, n_days, "test")
-    policy, costs = baseline(kind, envs), 0
-    observations, info = envs.reset(seed=0, options={"day_id": np.arange(n_days)})
-    for _ in range(horizon(envs)):
-        observations, _, _, _, info = envs.step(policy.act(observations, info))
-        costs = costs + info["selected_constraint_costs"]
+    _, costs = play_baseline(kind, envs, np.arange(n_days))
     return make_task(name).constraint_spec().is_broken_by(costs).mean()
 
 
@@ -238,6 +237,19 @@ def test_the_frameworks_agree(name, split):
         assert_same(auto.state(), zoo.state())
     assert zoo.agents == []
     assert auto.get_episode_data()["returns"] == pytest.approx(by_agent(auto, returns))
+
+
+@pytest.mark.parametrize(("name", "mode"), MODES)
+def test_an_agents_row_is_its_fields_read_from_the_state(name, mode):
+    env = flat(name, obs_mode=mode)
+    rows = play(env, random_actions(env.action_space, 5), seed=0)[-1][0]
+    model, state = env.grid.model, env.grid._simulator.table[0]
+    expected = [
+        np.clip(state[model.column_of(field)] * field.scale + field.offset, field.low, field.high)
+        for agent in model.agents.values()
+        for field in agent.observed
+    ]
+    assert_same(rows.ravel(), np.array(expected, np.float32))
 
 
 @every_team

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 import reference
-from episodes import assert_same, info_of_env, play, random_actions
+from episodes import assert_same, flat, info_of_env, play, play_baseline, random_actions
 from numpy.testing import assert_allclose
 from reference import edited, published
 
@@ -19,10 +19,6 @@ TSO = "comparison_tso_centralized"
 TASKS = ["marl_opf", "marl_uc", "opf_118", "opf_118_7d", TSO]
 
 
-def flat(name, split="test", **kwargs):
-    return make_task_env(name, split, "gymnasium", **kwargs)
-
-
 def all_on(name, scores):
     if name == TSO:
         return np.concatenate([np.ones(len(scores)), 2 * scores - 1])
@@ -30,15 +26,8 @@ def all_on(name, scores):
 
 
 def episodes(name, kind, n_days, **kwargs):
-    """Each episode's return, and its sum of each selected cost."""
     envs = make_task_vec(name, n_days, "test", **kwargs)
-    policy, returns, costs = baseline(kind, envs), 0, 0
-    days = np.linspace(0, len(envs.grid.days) - 1, n_days).astype(int)
-    observations, info = envs.reset(seed=0, options={"day_id": days})
-    for _ in range(envs.grid.max_episode_steps):
-        observations, rewards, _, _, info = envs.step(policy.act(observations, info))
-        returns, costs = returns + rewards, costs + info["selected_constraint_costs"]
-    return returns, costs
+    return play_baseline(kind, envs, np.linspace(0, len(envs.grid.days) - 1, n_days).astype(int))
 
 
 @pytest.mark.parametrize("physics", ["dc", "ac"])
@@ -103,7 +92,10 @@ def test_switching_everything_off_is_far_worse_than_leaving_it_on(name):
 
 
 def test_an_ac_batch_equals_single_envs():
-    env, envs = flat(TSO, physics="ac"), make_task_vec(TSO, 19, "test", physics="ac", threads=2)
+    env, envs = (
+        flat(TSO, "test", physics="ac"),
+        make_task_vec(TSO, 19, "test", physics="ac", threads=2),
+    )
     actions = random_actions(envs.action_space, 12)
     together = play(envs, actions, seed=0)[-1]
     for index in (3, 17):
@@ -127,7 +119,7 @@ def test_the_operators_action_is_switches_and_then_scores():
 
 def test_the_stress_splits_strain_the_test_days():
     usual, heavier, tighter = (flat(TSO, s) for s in ("iid", "load_stress", "line_tightening"))
-    assert usual.grid.days == heavier.grid.days == tighter.grid.days == flat(TSO).grid.days
+    assert usual.grid.days == heavier.grid.days == tighter.grid.days == flat(TSO, "test").grid.days
     load_mw = usual.reset(seed=0)[1]["total_load_mw"]
     assert heavier.reset(seed=0)[1]["total_load_mw"] == pytest.approx(1.15 * load_mw)
     ratings = [env.grid.case.branch[:, Branch.rateA] for env in (usual, tighter)]
