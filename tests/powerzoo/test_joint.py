@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from episodes import play, random_actions
+from episodes import flat, play, random_actions
 from reference import dc, newton
 
 from powerzoo import TransGridEnv, make_task_env
@@ -14,7 +14,7 @@ COSTS = np.array([14, 15, 30, 40, 10])
 
 
 def joint(**kwargs):
-    return make_task_env("joint_trans_dist", framework="gymnasium", **kwargs)
+    return flat("joint_trans_dist", **kwargs)
 
 
 def test_it_runs_outside_the_public_tasks_with_both_kinds_of_agent():

@@ -15,7 +15,6 @@ from powerzoo.tasks import PUBLIC_TASKS
 WITH_ORACLES = [name for name in PUBLIC_TASKS if name in ORACLES]
 # Of the return. The operator's bound is that of a relaxation, which no schedule reaches.
 GAPS = {"comparison_tso_centralized": 0.01, "marl_ders_benchmark": 0.002}
-SLOW = {"comparison_tso_centralized", "opf_118_7d"}
 
 
 def flat(name, **kwargs):
@@ -50,9 +49,7 @@ def test_the_stored_baselines_are_in_order_and_the_oracle_is_safe(name):
         assert gaps.mean() < GAPS.get(name, 3e-4) * abs(oracle["mean_reward"])
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.long] * (n in SLOW)) for n in WITH_ORACLES]
-)
+@pytest.mark.parametrize("name", WITH_ORACLES)
 @pytest.mark.long
 def test_the_oracle_earns_its_stored_return_again(name):
     stored, day = reference_returns(name), 3

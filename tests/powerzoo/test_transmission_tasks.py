@@ -92,10 +92,7 @@ def test_switching_everything_off_is_far_worse_than_leaving_it_on(name):
 
 
 def test_an_ac_batch_equals_single_envs():
-    env, envs = (
-        flat(TSO, "test", physics="ac"),
-        make_task_vec(TSO, 19, "test", physics="ac", threads=2),
-    )
+    env, envs = flat(TSO, physics="ac"), make_task_vec(TSO, 19, physics="ac", threads=2)
     actions = random_actions(envs.action_space, 12)
     together = play(envs, actions, seed=0)[-1]
     for index in (3, 17):
