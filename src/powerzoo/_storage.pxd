@@ -54,6 +54,14 @@ cdef inline void exchange(const Rating* rating, Cell* cell, double step_hours) n
     cell.cost_clipped_power = fabs(asked_mw - p_mw)
 
 
+cdef inline void lose_charge(const Rating* rating, Cell* cell, double step_hours) noexcept nogil:
+    """Take back what the last exchange has stored."""
+    cdef double gain_mwh = -at_most(cell.p_mw, 0) * step_hours * cell.eta_charge
+    cell.soc -= gain_mwh / (rating.capacity_mwh * cell.capacity_scale)
+    cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only
+    cell.stored_gain_mwh -= gain_mwh
+
+
 cdef inline void start(const Rating* rating, Cell* cell, Clock* clock) noexcept nogil:
     cell.soc = rating.initial_soc
     if cell.randomize_soc:

@@ -100,6 +100,13 @@ def test_thresholds_can_be_replaced():
     assert rate(TaskCMDPWrapper(battery(), ConstraintSpec(["thermal_overload"], [0]))) == 0
 
 
+def test_evaluate_task_takes_a_split_and_thresholds():
+    result = evaluate_task("greedy", BATTERY, 4, split="val", cost_thresholds=[100, 0, 0])
+    assert (result["split"], result["cost_violation_rate"]) == ("val", 0)
+    with pytest.raises(TypeError, match="one of split and override_split"):
+        evaluate_task("idle", BATTERY, override_split="val", split="test")
+
+
 def test_a_bare_grid_has_no_threshold_and_no_score():
     result = evaluate(lambda state: {}, DistGridEnv(split="test"), 2)
     assert result["mean_reward"] < 0
@@ -291,3 +298,12 @@ def test_the_command_plays_a_policy_from_the_working_folder(tmp_path, monkeypatc
     assert main([*command, "own_policy:missing"]) == 2
     assert "cannot load the policy" in capsys.readouterr().err
     del sys.modules["own_policy"]
+
+
+def test_an_error_in_a_users_policy_keeps_its_traceback(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "failing_policy.py").write_text("def act(obs):\n    raise ValueError('mine')\n")
+    with pytest.raises(RuntimeError, match="failing_policy:act") as caught:
+        main(["eval", BATTERY, "--policy", "failing_policy:act"])
+    assert str(caught.value.__cause__) == "mine"
+    del sys.modules["failing_policy"]

@@ -81,6 +81,33 @@ def test_selling_into_a_blackout_earns_nothing():
     assert env.step({"battery_0": [1]})[1] == 0
 
 
+class WatchedBattery(BatteryEnv):
+    def status(self):
+        return super().status() | {"watched": True}
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        {"type": "battery", "capacity_mwh": 9, "power_mw": 1},
+        {"type": WatchedBattery, "capacity_mwh": 9, "power_mw": 1},
+        {"type": "vehicle", "soc_init": 0.5},
+    ],
+)
+def test_what_is_bought_in_a_blackout_is_paid_for_and_not_stored(store):
+    config = {"resources": [store | {"bus_id": 18, "name": "store"}], "episode": {"max_steps": 2}}
+    env = PowerEnv(config | {"reward": "battery_arbitrage"})
+    env.reset(seed=0)
+    before, env.load_scale = env.resources["store"].status(), 100
+    _, reward, _, _, info = env.step({"store": [-1]})
+    after, env.load_scale = env.resources["store"].status(), 1
+    assert reward == pytest.approx(0.5 * info["price"] * after["current_p_mw"])
+    assert reward < 0
+    for key in ("soc", "stored_gain_mwh", "p_charge_max_mw", "p_discharge_max_mw"):
+        assert after[key] == pytest.approx(before[key])
+    assert env.step({})[1:3] == (0, True)
+
+
 def test_the_drifting_scales_change_the_physics_of_one_env_alone():
     case = two_buses(rating_mva=1)
     grid, other = steady(case), steady(case)

@@ -277,6 +277,8 @@ def test_stamps_may_mark_the_end_of_their_period(saved):
     with pytest.raises(DataFileError, match=r"row 25: .*24:00.*stamps='end'"):
         load_profiles(path)
     assert_holds(load_profiles(path, stamps="end"))
+    periods = saved(as_csv(CLEAN, date_format="%Y-%m-%d %H:%M - %Y-%m-%d %H:59"))
+    assert_holds(load_profiles(periods, stamps="end"))
 
 
 @pytest.mark.parametrize(

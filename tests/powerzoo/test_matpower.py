@@ -158,6 +158,11 @@ def test_a_space_decides_between_a_sign_and_a_difference(read):
     assert case.bus[1, 2:6].tolist() == [1, -2, 3, 8]
 
 
+def test_a_range_picks_rows_and_columns(read):
+    case = read(SMALL + "mpc.bus(1:1+1, 3:4) = 7;")
+    assert case.bus[:, 2:5].tolist() == [[7, 7, 0], [7, 7, 0], [2.5, 0.25, 0]]
+
+
 def test_assignment_copies_and_only_a_true_block_runs(read):
     case = read(
         SMALL + "define_constants\nold = mpc.bus;\nmpc.bus(:, PD) = 0;\n"
@@ -175,7 +180,9 @@ def test_assignment_copies_and_only_a_true_block_runs(read):
         ("mpc.bus = eval('1');", "found 'eval'"),
         ("mpc = scale_load(2, mpc);", "expected an assignment"),
         ("for k = 1:3, end", "expected an assignment"),
-        ("mpc.bus(2:3, 3) = 0;", "found ':'"),
+        ("mpc.bus(1:2:3, 3) = 0;", "found ':'"),
+        ("mpc.bus(2:4, 3) = 0;", "from 1 to 3"),
+        ("mpc.bus([1 2]:3, 3) = 0;", "one number to another"),
         ("mpc.bus(4, 3) = 0;", "from 1 to 3"),
         ("mpc.bus(0, 3) = 0;", "from 1 to 3"),
         ("mpc.bus(1.5, 3) = 0;", "from 1 to 3"),

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 
 from powerzoo import PowerEnv, make_task, make_task_env, make_task_vec
 from powerzoo.data import Profiles
-from powerzoo.envs import BaseEnv, DCMicrogridEnv
+from powerzoo.envs import BaseEnv, BatteryEnv, DCMicrogridEnv
 from powerzoo.envs.microgrid import OOD_SCENARIOS
 
 FULL_DIESEL = [1, 1, 0.5, 0, 1]
@@ -78,6 +78,26 @@ def test_batteries_share_what_an_island_lacks():
     assert (info["p_load_mw"], info["p_batt_mw"]) == pytest.approx((1.5, 1.5))
     info = env.step({"battery_0": {"p_mw": 1.0}, "battery_1": {"p_mw": -1.0}})[4]
     assert info["power_deficit_mw"] == env.grid.cal_pf().p_slack_mw == pytest.approx(0.5)
+
+
+def test_a_subclass_of_a_battery_keeps_to_what_the_island_can_take_or_give():
+    class Watched(BatteryEnv):
+        def status(self):
+            return super().status() | {"watched": True}
+
+    def day(*kinds):
+        cells = [{"type": kind, "bus_id": 1, "capacity_mwh": 2, "power_mw": 0.5} for kind in kinds]
+        sun = {"type": "solar", "bus_id": 1, "capacity_mw": 1}
+        grid = {"type": "island", "load_mw": 0.5}
+        env = make_task_env({"grid": grid, "resources": [*cells, sun], "reward": "island_cost"})
+        return play(env, random_actions(env.action_space, 48), **SUNNY_DAY)
+
+    assert_same([step[:4] for step in day(Watched)], [step[:4] for step in day(BatteryEnv)])
+    steps = day(Watched, Watched, BatteryEnv)
+    given_mw, deficit_mw, spill_mw = (
+        column(steps, f"{key}_mw") for key in ("p_batt", "power_deficit", "power_spill")
+    )
+    assert max(deficit_mw[given_mw < 0].max(), spill_mw[given_mw > 0].max()) < 1e-12
 
 
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|not having a spec)")

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import check_env
 from powerzoo import make_task_env, make_task_vec
 from powerzoo.data import Profiles
 from powerzoo.envs import BatteryEnv, DistGridEnv, PowerEnv
-from powerzoo.wrappers import FlattenWrapper
+from powerzoo.wrappers import FlattenWrapper, MARLWrapper
 
 ALL_KINDS = [
     BATTERY,
@@ -133,6 +133,53 @@ def test_a_python_resource_with_a_bad_cost_is_named():
         env.step()
 
 
+class DraughtyHeater(Heater):
+    def reset(self, *, seed=None, options=None):
+        draught = self.np_random.random()
+        started = super().reset(seed=seed)
+        self.celsius -= draught
+        return started
+
+
+def test_a_python_resource_follows_the_seed_before_its_parents_reset_and_after_a_reseed():
+    def heater_of(env):
+        return env.resources["draughty_heater_0"]
+
+    one, other = (
+        make_task_env({"resources": [{"type": DraughtyHeater, "bus_id": 2}]}) for _ in "ab"
+    )
+    one.reset(seed=0), other.reset(seed=0)
+    assert heater_of(one).celsius == heater_of(other).celsius != 20
+    assert heater_of(other).np_random.random() != pytest.approx(20 - heater_of(other).celsius)
+    twins = [copy.deepcopy(one) for _ in range(3)]
+    for seed, twin in zip((1, 1, 2), twins, strict=True):
+        twin.grid.reseed(seed)
+    warmth = [env.step([0.5]) and heater_of(env).celsius for env in (*twins, one)]
+    assert warmth[0] == warmth[1]
+    assert len(set(warmth)) == 3
+
+
+def test_an_agents_info_has_its_python_devices_status():
+    env = MARLWrapper(PowerEnv(HEATED))
+    assert env.reset(seed=0)[1]["heater_0"]["celsius"] == 20
+    infos = env.step({"battery_0": [0], "heater_0": [1]})[4]
+    assert infos["heater_0"]["celsius"] == pytest.approx(21, abs=0.05)
+    assert "celsius" not in infos["battery_0"]
+
+
+def test_a_bad_action_for_a_subclass_moves_no_other_device_and_an_own_error_ends_the_episode():
+    heater = {"type": Heater, "bus_id": 2, "name": "a"}
+    env = PowerEnv({"resources": [heater, BATTERY | {"type": WornBattery, "name": "b"}]})
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="shape"):
+        env.step({"a": [1], "b": {"p_mw": [1, 2]}})
+    assert env.resources["a"].celsius == 20
+    with pytest.raises(TypeError, match="unsupported operand"):  # its step halves the dict
+        env.step({"a": [1], "b": {"p_mw": 1}})
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step({})
+
+
 class WornBattery(BatteryEnv):
     def step(self, action=None):
         return super().step(None if action is None else action / 2)
@@ -189,6 +236,52 @@ def test_an_overridden_step_is_called_and_gives_the_same_physics():
     assert play(envs, [envs.action_space.sample()], seed=0)[0][4]["counted"].all()
 
 
+def test_a_batch_that_steps_one_by_one_takes_tunables_and_days_as_the_native_one():
+    def outcome(kind):
+        envs = make_task_vec({"grid": {"type": kind}, "resources": [BATTERY]}, 2)
+        envs.set_attr("load_scale", [1, 2])
+        envs.set_attr("battery_0/eta_charge", 0.5)
+        assert list(envs.get_attr("battery_0/eta_charge")) == [0.5, 0.5]
+        with pytest.raises(ValueError, match="load_scale"):
+            envs.set_attr("lod_scale", 2)
+        step = play(envs, [-np.ones((2, 1))], options={"day_id": [4, 7]})[0]
+        return step[0], step[4]["p_slack_MW"]
+
+    assert_same(outcome(CountingGrid), outcome(DistGridEnv))
+
+
+@pytest.mark.parametrize("framework", ["auto", "gymnasium", "pettingzoo"])
+def test_a_tunable_that_is_set_on_the_env_reaches_its_grid(framework):
+    env = make_task_env("marl_der_arbitrage", framework=framework)
+    env.load_scale = 1.5
+    assert env.grid.load_scale == env.load_scale == 1.5
+
+
+@pytest.mark.parametrize(
+    ("grid", "keywords", "split", "n_days"),
+    [
+        ({}, {}, "train", 252),
+        ({"split": "test"}, {}, "test", 56),
+        ({"start_date": "2016-07-01", "end_date": "2016-07-31"}, {}, None, 31),
+        ({"split": "test"}, {"split": "train"}, "train", 252),
+        ({"split": "test"}, {"split": None}, None, 366),
+    ],
+)
+def test_a_scenarios_days_hold_unless_a_split_is_asked_for(grid, keywords, split, n_days):
+    config = {"grid": grid, "resources": [BATTERY]}
+    for env in (make_task_env(config, **keywords), make_task_vec(config, 2, **keywords)):
+        assert (env.grid.split, len(env.grid.days)) == (split, n_days)
+
+
+def test_a_grids_own_load_scale_holds_in_a_task():
+    class Heavy(DistGridEnv):
+        def __init__(self, **settings):
+            super().__init__(**settings)
+            self.load_scale = 1.3
+
+    assert make_task_env({"grid": {"type": Heavy}}).grid.load_scale == 1.3
+
+
 def test_flattening_can_choose_resources_and_groups():
     env = FlattenWrapper(PowerEnv({"resources": ALL_KINDS}), ["wind_0", "battery_0"], ["time"])
     assert env.get_observation_fields() == ("time/time_sin", "time/time_cos")
@@ -219,6 +312,9 @@ def test_flattening_takes_functions_and_calls_inner_wrappers():
         ({"resources": [BATTERY | {"name": "a"}] * 2}, "already a resource named 'a'"),
         ({"resources": [ALL_KINDS[1] | {"E_max_kWh": 1}]}, "both capacity_kwh and E_max_kWh"),
         ({"reward": "profit"}, "unknown reward 'profit'"),
+        ({"constraints": []}, "constraints is empty"),
+        ({"grid": {"loss_penalty_weight": 5}}, "reward.scale"),
+        ({"grid": {"type": "transmission", "reward_scale": 5}}, "reward.scale"),
         ({"constraints": ["noise"]}, "unknown constraint 'noise'"),
         ({"episode": {"max_steps": 4, "max_hours": 2}}, "one of"),
     ],

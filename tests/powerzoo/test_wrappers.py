@@ -90,6 +90,22 @@ def test_a_forecast_on_a_transmission_grid_is_in_its_megawatts():
     assert forecast_mw == pytest.approx(env.step(env.action_space.high)[4]["total_load_mw"])
 
 
+def test_a_forecast_keeps_the_sign_of_a_feeder_that_exports_and_needs_a_load():
+    env = wrappers.ForecastWrapper(task(case="Case533mt_lo"), horizon=1, normalize=False)
+    forecast_mw, info = env.reset(seed=0)[0][-1], env.step([0])[4]
+    assert forecast_mw == pytest.approx(info["p_slack_MW"] - info["p_loss_MW"])
+    assert forecast_mw < 0
+    with pytest.raises(ValueError, match="nothing to forecast"):
+        wrappers.ForecastWrapper(make_task_env("dc_microgrid"))
+
+
+@pytest.mark.parametrize("outer", [wrappers.NormalizationWrapper, wrappers.GymnasiumSafeWrapper])
+@pytest.mark.parametrize("inner", [wrappers.SafeRLWrapper, wrappers.CMDPWrapper])
+def test_a_wrapper_of_six_values_goes_outermost(inner, outer):
+    with pytest.raises(TypeError, match="outermost"):
+        outer(inner(task()))
+
+
 def test_a_flat_task_stays_as_it_is_and_a_team_is_told_what_to_ask_for():
     wrapped = wrappers.GymnasiumWrapper(task())
     assert_same(play(wrapped, CHARGE, seed=0), play(task(), CHARGE, seed=0))

@@ -8,7 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from powerzoo import _yaml
+from powerzoo import _yaml, make_task_vec
+from powerzoo.cli import main
 from powerzoo.envs import PowerEnv
 from powerzoo.envs.yaml_file import read_scenario
 
@@ -66,6 +67,16 @@ def test_a_file_as_people_save_it_equals_the_dict(saved, old, new, encoding):
     assert old in SCENARIO
     env = PowerEnv.from_yaml(saved(SCENARIO.replace(old, new), encoding))
     assert first_step(env) == first_step(PowerEnv(yaml.safe_load(SCENARIO)))
+
+
+def test_a_file_stands_in_for_a_tasks_name(saved, capsys):
+    path = saved(SCENARIO.replace("start_date:", "end_date: 2016-03-15\n  start_date:"))
+    reward = first_step(PowerEnv.from_yaml(path))[-1]
+    envs = make_task_vec(path, 2)
+    envs.reset(options={"day_id": 0})
+    assert envs.step(np.ones((2, 1)))[1].tolist() == [reward] * 2
+    assert main(["run", str(path), "--policy", "idle", "--envs", "2"]) == 0
+    assert "Case33bw, 2 days" in capsys.readouterr().out
 
 
 def test_numbers_mean_what_they_show(saved):

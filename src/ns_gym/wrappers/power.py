@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from ns_gym._copying import layers
 from ns_gym.wrappers.drift import DriftWrapper
 from ns_gym.wrappers.tunable import Range, Tunable
 
@@ -109,15 +108,12 @@ class NSPowerWrapper(DriftWrapper):
 
     def declare_tunables(self) -> Mapping[str, Tunable]:
         from powerzoo.envs.grid import GridEnv
-        from powerzoo.wrappers.safety import CMDPWrapper, SafeRLWrapper
 
-        for layer in layers(self.env):
-            if isinstance(layer, SafeRLWrapper | CMDPWrapper):
-                name = type(layer).__name__
-                raise TypeError(
-                    f"{name} returns six values, so it goes outside: "
-                    f"{name}(FlatObservation(NSPowerWrapper(env, ...)))"
-                )
+        if self.env.has_wrapper_attr("returns_six_values"):
+            raise TypeError(
+                "a wrapper that returns six values goes outside, as in "
+                "SafeRLWrapper(FlatObservation(NSPowerWrapper(env, ...)))"
+            )
         grid = _grid_of(self.unwrapped)
         if not isinstance(grid, GridEnv):
             raise TypeError(

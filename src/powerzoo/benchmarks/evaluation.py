@@ -19,6 +19,7 @@ from powerzoo.benchmarks.summaries import (
 )
 from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks import make_task, make_task_env, make_task_vec
+from powerzoo.tasks.make import TaskLike, name_or_config
 
 MAX_EPISODES = 10**7
 _MAX_BATCH, _EXECUTOR_BATCH = 512, 4
@@ -91,7 +92,7 @@ def evaluate(
 
 def evaluate_task(
     policy: Any,
-    task_name: str,
+    task_name: TaskLike,
     override_n_episodes: int | None = None,
     override_seed: int | None = None,
     override_split: str | None = None,
@@ -100,6 +101,8 @@ def evaluate_task(
     batched: bool = False,
     verbose: bool = False,
     executor: Any = None,
+    cost_threshold: float | None = None,
+    cost_thresholds: Sequence[float] | Mapping[str, float] | None = None,
     **task_kwargs: Any,
 ) -> dict[str, Any]:
     """``evaluate`` on a new env of a task: by default, on every episode of its test split.
@@ -112,11 +115,13 @@ def evaluate_task(
     >>> evaluate_task("rule", "dso")["cost_violation_rate"] <= 0.05
     True
     """
-    if "split" in task_kwargs:
-        raise TypeError("evaluate_task takes the split as override_split")
+    if override_split is not None and "split" in task_kwargs:
+        raise TypeError("give one of split and override_split, which are the same")
     if flag(batched, "batched") and framework is not None:
         raise ValueError("a native batch has no framework: give one of batched and framework")
-    split = override_split or make_task(task_name, **task_kwargs).eval_protocol["split"]
+    task_name = name_or_config(task_name)
+    usual_split = make_task(task_name, **task_kwargs).eval_protocol["split"]
+    split = task_kwargs.pop("split", override_split or usual_split)
     kind = choice(policy, "baseline", KINDS) if isinstance(policy, str) else None
     kind = policy.kind if isinstance(policy, Baseline) else kind
     seed_start = 0 if override_seed is None else override_seed
@@ -129,7 +134,10 @@ def evaluate_task(
         most = _EXECUTOR_BATCH if kind and executor is not None else _MAX_BATCH
         envs = make_task_vec(task_name, min(count, most), split, **task_kwargs)
         env = envs if batched or isinstance(envs, BatchEnv) else env
-    return evaluate(policy, env, override_n_episodes, seed_start, verbose, executor=executor)
+    limits = cost_threshold, cost_thresholds
+    return evaluate(
+        policy, env, override_n_episodes, seed_start, verbose, None, *limits, executor=executor
+    )
 
 
 def _starts(n_episodes: int | None, seed_start: int, n_days: int) -> list[Start]:

@@ -76,7 +76,7 @@ class Evaluator:
         self.script.expect(",")
         columns = self._subscript(name, n_columns)
         self.script.expect(")")
-        self.spend(rows.size * columns.size)
+        self.spend(max(rows.size, 1) * max(columns.size, 1))
         return np.ix_(rows, columns)
 
     def spend(self, cells: int) -> None:
@@ -92,6 +92,15 @@ class Evaluator:
     def _subscript(self, name: str, size: int) -> Any:
         if self.script.accept(":"):
             return np.arange(size)
+        positions = self._positions(name, size)
+        if not self.script.accept(":"):
+            return positions
+        last = self._positions(name, size)
+        if positions.size != 1 or last.size != 1:
+            self.script.fail(f"a range in {name} goes from one number to another")
+        return np.arange(positions.item(), last.item() + 1)
+
+    def _positions(self, name: str, size: int) -> Any:
         positions = self.expression().ravel()
         if not ((positions >= 1) & (positions <= size) & (positions % 1 == 0)).all():
             self.script.fail(f"an index into {name} is not a whole number from 1 to {size}")

@@ -4,6 +4,7 @@ import json
 import os
 import pkgutil
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, redirect_stdout
 from typing import Any
@@ -39,18 +40,22 @@ def execute(arguments: Namespace) -> int:
         policy, pool = _policy(arguments.policy, stack), None
         if workers > 1:
             pool = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn")))
-        result = evaluate_task(
-            policy,
-            arguments.task,
-            arguments.episodes,
-            arguments.seed,
-            keywords.pop("split"),
-            framework=arguments.framework,
-            batched=arguments.batched,
-            verbose=True,
-            executor=pool,
-            **keywords,
-        )
+        try:
+            result = evaluate_task(
+                policy,
+                arguments.task,
+                arguments.episodes,
+                arguments.seed,
+                framework=arguments.framework,
+                batched=arguments.batched,
+                verbose=True,
+                executor=pool,
+                **keywords,
+            )
+        except Exception as error:
+            if _came_from(arguments.policy, error):  # one line would not say where
+                raise RuntimeError(f"the policy {arguments.policy} has failed") from error
+            raise
     if arguments.json:
         print(json.dumps({"policy": arguments.policy, **result}))
     else:
@@ -69,6 +74,13 @@ def _policy(name: str, stack: ExitStack) -> Any:
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot load the policy {name}: {error}") from error
     return found() if isinstance(found, type) else found
+
+
+def _came_from(policy: str, error: Exception) -> bool:
+    """Whether the user's module is in the traceback. That of a worker process is only text."""
+    module, is_own, _ = policy.partition(":")
+    file = getattr(sys.modules.get(module), "__file__", None) if is_own else None
+    return file is not None and file in "".join(traceback.format_exception(error))
 
 
 def _print_result(policy: str, result: dict[str, Any]) -> None:

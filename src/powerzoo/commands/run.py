@@ -27,17 +27,19 @@ def execute(arguments: Namespace) -> int:
     from powerzoo.benchmarks import baseline, evaluate, plot_episode
     from powerzoo.benchmarks.plots import checked_picture_path
     from powerzoo.tasks import make_task, make_task_env, make_task_vec
+    from powerzoo.tasks.make import name_or_config
 
     keywords = task_keywords(arguments)
     n_episodes = integer(arguments.episodes, "--episodes", 1)
     picture = None if arguments.plot is None else checked_picture_path(arguments.plot)
-    task = make_task(arguments.task, **keywords)
+    name = name_or_config(arguments.task)
+    task = make_task(name, **keywords)
     grid = task.create_scenario().grid
     n_envs = arguments.envs
     if n_envs is None:
         is_slow = grid.model.runs_python or arguments.policy.casefold() == "oracle"
         n_envs = _PYTHON_ENVS if is_slow else _USUAL_ENVS
-    envs = make_task_vec(arguments.task, n_envs, threads=arguments.threads, **keywords)
+    envs = make_task_vec(name, n_envs, threads=arguments.threads, **keywords)
     policy = baseline(arguments.policy, envs, arguments.seed)
     spec = task.constraint_spec()
 
@@ -60,9 +62,10 @@ def execute(arguments: Namespace) -> int:
             over_threshold += 0 if spec is None else spec.is_broken_by(costs).sum()
 
     played = n_episodes * n_envs
+    days = f"{grid.split} split" if grid.split else f"{len(grid.days):,} days"
     print_table(
         [
-            ("task", f"{task.name} on {grid.case.name}, {arguments.split} split"),
+            ("task", f"{task.name} on {grid.case.name}, {days}"),
             ("policy", arguments.policy),
             ("episodes", f"{played:,} of {grid.max_episode_steps} steps"),
             ("return", f"{total_return / played:,.3f} an episode"),
@@ -72,9 +75,7 @@ def execute(arguments: Namespace) -> int:
         ]
     )
     if picture is not None:
-        env = make_task_env(
-            arguments.task, framework="gymnasium", render_mode="rgb_array", **keywords
-        )
+        env = make_task_env(name, framework="gymnasium", render_mode="rgb_array", **keywords)
         evaluate(policy, env, 1, arguments.seed)  # which is the episode of the batch's first env
         plot_episode(env, picture)
     return 0

@@ -15,8 +15,8 @@ _DATA_OPTIONS = {
 
 
 def add_task_arguments(parser: ArgumentParser, split: str) -> None:
-    parser.add_argument("task", metavar="TASK", help="see powerzoo list")
-    parser.add_argument("--split", default=split, help=f"train, val or test (default: {split})")
+    parser.add_argument("task", metavar="TASK", help="see powerzoo list; or a scenario's YAML file")
+    parser.add_argument("--split", help=f"train, val or test (default: {split})")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", help="a bundled network or a MATPOWER file to run on")
     parser.add_argument(
@@ -41,7 +41,7 @@ def add_task_arguments(parser: ArgumentParser, split: str) -> None:
 
 def task_keywords(arguments: Namespace) -> dict[str, Any]:
     """The keywords of ``make_task_env`` that the options stand for."""
-    keywords: dict[str, Any] = {"split": arguments.split}
+    keywords: dict[str, Any] = {} if arguments.split is None else {"split": arguments.split}
     if arguments.set:
         from powerzoo._yaml import read_value
 

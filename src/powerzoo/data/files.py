@@ -61,7 +61,7 @@ def load_profiles(
     """
     from powerzoo.data.alignment import align, in_order
     from powerzoo.data.numerals import read_numbers
-    from powerzoo.data.stamps import read_stamps
+    from powerzoo.data.stamps import gives_periods, read_stamps
     from powerzoo.data.tables import listed, read_table
 
     paths = _paths(path)
@@ -85,8 +85,9 @@ def load_profiles(
         for signal, names in names_of.items():
             for name in filter(numbers.__contains__, names):
                 _check_range(table, signal, name, numbers[name], capacities.get(signal, 1))
-        times = read_stamps(table, zone, day_first, mark_ends)
-        recordings.append(in_order(table, times, numbers, mark_ends))
+        at_ends = mark_ends and not gives_periods(table)  # of a period, the start is read
+        times = read_stamps(table, zone, day_first, at_ends)
+        recordings.append(in_order(table, times, numbers, at_ends))
 
     found = {name for recording in recordings for name in recording.values}
     if columns is None:

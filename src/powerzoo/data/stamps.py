@@ -63,6 +63,11 @@ def read_stamps(
     return Stamps(utc_s.astype(np.int64), int((wall_s - utc_s).min()))
 
 
+def gives_periods(table: Table) -> bool:
+    """Whether the rows name both ends of their periods."""
+    return " - " in spelled(table, 0)
+
+
 def spelled(table: Table, index: int) -> str:
     """A row's time as the file gives it."""
     return repr(" ".join(str(column[index]) for column in table.time)[:60])

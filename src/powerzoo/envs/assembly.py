@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING
 from powerzoo._cost import TOTAL_FIELDS, CostTotals
 from powerzoo._derived import Sum
 from powerzoo._series import SeriesRow
+from powerzoo._stage import Stage
+from powerzoo._storage import LostCharge
 from powerzoo._validate import choice
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
+from powerzoo.envs.resource.storage import StorageResource
 from powerzoo.envs.rewards import REWARDS, reward_stage
 
 if TYPE_CHECKING:
@@ -35,11 +38,12 @@ def assemble(grid: GridEnv) -> Model:
     calendar = grid._timeline.calendar(terminates=settles)
     model.reset_stages.append(calendar)
     _add_series(model, grid)
-    device_fields, device_costs = _add_devices(model, grid)
+    device_fields, device_costs, stores = _add_devices(model, grid)
     grid._add_network(model)
     if grid._has_own_safety_check():
         model.step_stages.append(hooks.check_with_override)
     model.step_stages.append(calendar)
+    model.step_stages += [LostCharge(cells, model["converged"]) for cells in stores]
     outlook = [PROGRESS] if settles else []
     if reward.needs_prices or objective.price_hours:
         outlook += add_price_outlook(model, grid, objective.price_hours)
@@ -74,8 +78,11 @@ def _add_series(model: Model, grid: GridEnv) -> None:
         model.add_stage(SeriesRow(price, price, scale=model["price_scale"], out=out))
 
 
-def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], dict[str, list[int]]]:
-    """Returns the devices' observation fields, and the columns of their costs by kind."""
+def _add_devices(
+    model: Model, grid: GridEnv
+) -> tuple[list[Field], dict[str, list[int]], list[Stage]]:
+    """Returns their observation fields, their costs' columns by kind, and the kernels of cells."""
+    stores: list[Stage] = []
     fields: list[Field] = []
     costs: dict[str, list[int]] = defaultdict(list)
     fleets: dict[type[CompiledResource], dict[int, CompiledResource]] = {}
@@ -94,6 +101,8 @@ def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], dict[str, li
         else:
             own, info = hosting.declare(model, name, device), injection_of(model, prefix)
             costs["other_resource"].append(model[f"{prefix}cost"])
+            if isinstance(device, StorageResource):
+                stores.append(device._own_kernel(model, prefix))
         fields += own
         observed = {field.name.removeprefix(prefix): field for field in own}
         model.actors[name] = Actor(device._id_stem(), device.bus_id, observed, info)
@@ -101,8 +110,10 @@ def _add_devices(model: Model, grid: GridEnv) -> tuple[list[Field], dict[str, li
         model.reset_stages.append(hosting.reset_hosted)
         model.step_stages.append(hosting.step_hosted)
     for kind, fleet in fleets.items():
-        model.add_stage(kind._kernel(list(fleet.values()), list(fleet), model.step_hours))
-    return fields, dict(costs)
+        model.add_stage(kernel := kind._kernel(list(fleet.values()), list(fleet), model.step_hours))
+        if issubclass(kind, StorageResource):
+            stores.append(kernel)
+    return fields, dict(costs), stores
 
 
 def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) -> None:

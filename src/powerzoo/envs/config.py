@@ -47,6 +47,9 @@ MAX_LOOKAHEAD = 10_000
 
 def build_grid(config: Mapping[str, Any]) -> GridEnv:
     kind, settings = _typed(config.get("grid"), "grid", GRID_TYPES, GridEnv, default="distribution")
+    for key in ("loss_penalty_weight", "reward_scale"):
+        if key in settings:
+            raise ValueError(f"grid.{key} is for a bare grid: a scenario has reward.scale instead")
     episode = section(config.get("episode"), "episode", ("max_steps", "max_hours"))
     lengths = {key: value for key, value in episode.items() if value is not None}
     if len(lengths) + (settings.get("max_episode_steps") is not None) > 1:
@@ -90,6 +93,8 @@ def build_objective(config: Mapping[str, Any]) -> Objective:
         weights = dict.fromkeys(map(str, weights), 1.0)
     if not isinstance(weights, Mapping | None):
         raise TypeError("constraints must be a list of names, or map each name to its weight")
+    if weights is not None and not weights:
+        raise ValueError("constraints is empty: name one or more, or leave it out to count all")
     return Objective(
         reward=name,
         reward_scale=number(reward.get("scale", 1.0), "the reward's scale"),

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _UNBOUNDED = float(np.finfo(np.float32).max)
 _FROM_STATUS = ("operating_cost", "stored_gain_mwh")  # what priced rewards read
+_OWN_BRANCH = 1  # NumPy ignores trailing zeros in a seed, which would repeat a reset's stream
 
 
 def declare(model: Model, name: str, resource: ResourceEnv) -> list[Field]:
@@ -44,6 +45,11 @@ def checked_hosted_action(resource: ResourceEnv, action: Any) -> Any:
     name, space = f"action of {resource.resource_id}", resource.action_space
     if action is None:
         return None
+    if isinstance(action, Mapping) and isinstance(resource, CompiledResource):
+        # A step of the user's own may know further keys.
+        has_own_step = overrides(resource, resource._stock_class(), ["step"])
+        known = [field.name for field in resource._commands()] if has_own_step else action
+        resource._requests({key: action[key] for key in known if key in action}, name)
     if isinstance(action, Mapping) or not isinstance(space, spaces.Box) or space.shape == (0,):
         values = action.values() if isinstance(action, Mapping) else [action]
         if any(np.any(value != value) for value in values):
@@ -56,6 +62,7 @@ def reset_hosted(grid: GridEnv, options: Mapping[str, Any]) -> None:
     simulator, env, _ = grid._place()
     episode_seed = int(simulator.table.item(env, simulator.model["episode_seed"]))
     grid._hosted_costs = {}
+    reseed_hosted(grid, episode_seed)  # for what a reset draws before it calls its parent's
     for position, name in enumerate(simulator.model.hosted):
         resource = grid.sub_resources[name]
         resource.reset(seed=episode_seed + position, options=dict(options) or None)
@@ -63,17 +70,37 @@ def reset_hosted(grid: GridEnv, options: Mapping[str, Any]) -> None:
         _record(grid, name, {})
 
 
+def reseed_hosted(grid: GridEnv, seed: int) -> None:
+    for position, name in enumerate(grid.model.hosted):
+        grid.sub_resources[name].np_random = np.random.default_rng([seed, position, _OWN_BRANCH])
+
+
 def step_hosted(grid: GridEnv, actions: Mapping[str, Any]) -> None:
+    model, grid._hosted_costs = grid.model, {}
+    _step([name for name in model.hosted if name not in model.hosted_last], grid, actions, False)
+
+
+def step_hosted_last(grid: GridEnv, actions: Mapping[str, Any]) -> None:
+    _step(grid.model.hosted_last, grid, actions, True)
+
+
+def _step(names: list[str], grid: GridEnv, actions: Mapping[str, Any], has_moved: bool) -> None:
     time_step = grid.time_step
-    grid._hosted_costs = {}
-    for name in grid.model.hosted:
+    for name in names:
         resource = grid.sub_resources[name]
-        resource.step(actions.get(name))
-        _set_clock(resource, time_step + 1)
-        status = resource.status()
-        if overrides(resource, BaseEnv, ["cost"]):
-            status = {**status, "cost_custom": resource.cost(resource.obs(), status)}
-        _record(grid, name, status)
+        try:
+            resource.step(actions.get(name))
+            has_moved = True
+            _set_clock(resource, time_step + 1)
+            status = resource.status()
+            if overrides(resource, BaseEnv, ["cost"]):
+                status = {**status, "cost_custom": resource.cost(resource.obs(), status)}
+            _record(grid, name, status)
+        except BaseException:
+            if has_moved:  # some devices are a step ahead, so the episode cannot go on
+                simulator, env, _ = grid._place()
+                simulator.table[env, simulator.model["running"]] = False
+            raise
 
 
 def observe_hosted(grid: GridEnv, given: Mapping[str, Any]) -> None:

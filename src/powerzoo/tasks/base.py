@@ -19,6 +19,16 @@ AGENT_KEYS = ("agent_type", "resource_filter", "reward_type", "action_mode", "ob
 AGENT_TYPES = ("single", "unit", "resource", "custom")
 
 
+class _Unchosen(str):
+    """Reads as "train", but gives way to the days that a scenario chooses."""
+
+    __slots__ = ()
+
+
+DEFAULT_SPLIT: str = _Unchosen("train")
+_CHOICE_OF_DAYS = ("split", "start_date", "end_date")
+
+
 class Stress(NamedTuple):
     """What multiplies the load, and what the lines' ratings."""
 
@@ -48,7 +58,7 @@ class Task(Shared, ABC):
         self,
         constraint_tightness: str = "standard",
         *,
-        split: str | None = "train",
+        split: str | None = DEFAULT_SPLIT,
         case: CaseLike | None = None,
         data: Profiles | None = None,
         start_date: DateLike | None = None,
@@ -65,11 +75,11 @@ class Task(Shared, ABC):
         self._stress, self._load_scale = Stress(), 1.0
         if isinstance(split, str) and split in self.STRESS_SPLITS:
             self._stress, split = self.STRESS_SPLITS[split], "test"
-        self.split = split
+        self._chose_split = not isinstance(split, _Unchosen)
+        self.split = split if self._chose_split else str(split)
         self.case = None if case is None else load_case(case)
         self.max_steps = max_steps
         settings = {
-            "split": split,
             "case": self.case,
             "data": data,
             "start_date": start_date,
@@ -135,6 +145,9 @@ class Task(Shared, ABC):
         """A scenario with this task's keywords and constraints applied."""
         config = section(config, "the scenario", SECTIONS)
         grid = {str(key).casefold(): value for key, value in (config.get("grid") or {}).items()}
+        if self._chose_split or all(grid.get(key) is None for key in _CHOICE_OF_DAYS):
+            grid.pop("split", None)
+            grid |= {} if self.split is None else {"split": self.split}
         config["grid"] = grid | self._grid_settings
         if self.max_steps is not None:
             config["grid"].pop("max_episode_steps", None)
@@ -149,7 +162,7 @@ class Task(Shared, ABC):
             config["grid"] = {"normalize_actions": False, **config["grid"], "action_mode": mode}
         env = PowerEnv(config)
         env.task = self
-        env.grid.load_scale = self._load_scale
+        env.grid.load_scale *= self._load_scale
         return env
 
     def controlled(self, env: PowerEnv) -> list[str]:

@@ -1,28 +1,42 @@
 """Builds a task's envs."""
 
-import copy
-import secrets
+import os
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from powerzoo._validate import choice, integer, refuse
 from powerzoo.envs.config import keywords
 from powerzoo.envs.engine.simulator import MAX_ENVS
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.envs.rendering import checked_render_mode
-from powerzoo.envs.vector import BatchEnv, as_autoreset_mode
+from powerzoo.envs.sync_vector import one_by_one
+from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks.adapters import StackedAgents
-from powerzoo.tasks.base import ScenarioTask, Task
+from powerzoo.tasks.base import DEFAULT_SPLIT, ScenarioTask, Task
 from powerzoo.tasks.multi_agent import MultiAgentTask, rllib_env_class
 from powerzoo.tasks.registry import get_task_class
+
+TaskLike: TypeAlias = str | Mapping[str, Any] | os.PathLike[str]
 
 FRAMEWORKS = ("auto", "gymnasium", "pettingzoo", "rllib")
 
 
-def make_task(name: str | Mapping[str, Any], split: str | None = "train", **kwargs: Any) -> Task:
-    """A registered task, or one that runs the scenario config given in place of a name."""
+def name_or_config(name: TaskLike) -> str | Mapping[str, Any]:
+    """The same, with the config that a scenario file holds in place of its path."""
+    is_file = isinstance(name, str) and name.casefold().endswith((".yaml", ".yml"))
+    if is_file or isinstance(name, os.PathLike):
+        from powerzoo.envs.yaml_file import read_scenario
+
+        return read_scenario(Path(name).expanduser())  # type: ignore[arg-type]
+    return name
+
+
+def make_task(name: TaskLike, split: str | None = DEFAULT_SPLIT, **kwargs: Any) -> Task:
+    """A registered task, or one that runs the scenario's config or file given in its place."""
+    name = name_or_config(name)
     task_class = ScenarioTask if isinstance(name, Mapping) else get_task_class(name)
     known = keywords(task_class)
     for key in kwargs:
@@ -38,8 +52,8 @@ def make_task(name: str | Mapping[str, Any], split: str | None = "train", **kwar
 
 
 def make_task_env(
-    name: str | Mapping[str, Any],
-    split: str | None = "train",
+    name: TaskLike,
+    split: str | None = DEFAULT_SPLIT,
     framework: str = "auto",
     *,
     render_mode: str | None = None,
@@ -47,6 +61,7 @@ def make_task_env(
 ) -> Any:
     """The env of a task on one split of the data: ``"train"``, ``"val"`` or ``"test"``.
 
+    The default is ``"train"``, unless the task's scenario has a split or dates of its own.
     A multi-agent task comes with dicts keyed by agent: RLlib's for ``framework="auto"`` or
     ``"rllib"``, or PettingZoo's. ``"gymnasium"`` gives it arrays with a row for each agent.
     With ``render_mode="rgb_array"``, ``render()`` draws the episode so far.
@@ -78,16 +93,16 @@ def _view(task: Task, framework: str) -> Any:
     return task.create_pettingzoo_env()
 
 
-def make_gymnasium_env(name: str | Mapping[str, Any], **kwargs: Any) -> Any:
+def make_gymnasium_env(name: TaskLike, **kwargs: Any) -> Any:
     """What ``gym.make`` calls."""
     refuse(kwargs.pop("framework", None), "framework", "this gives arrays; see make_task_env")
     return make_task_env(name, framework="gymnasium", **kwargs)
 
 
 def make_task_vec(
-    name: str | Mapping[str, Any],
+    name: TaskLike,
     num_envs: int,
-    split: str | None = "train",
+    split: str | None = DEFAULT_SPLIT,
     *,
     threads: int | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -104,12 +119,4 @@ def make_task_vec(
     if type(env) in (FlattenWrapper, StackedAgents) and env.is_direct:
         return BatchEnv(env.grid, env.interface, num_envs, threads, autoreset_mode)
     refuse(threads != 1 and threads, "threads", "this task's envs are stepped one by one in Python")
-    return SyncVectorEnv(
-        [lambda: _unseeded_copy(env)] * num_envs, autoreset_mode=as_autoreset_mode(autoreset_mode)
-    )
-
-
-def _unseeded_copy(env: Any) -> Any:
-    twin = copy.deepcopy(env)
-    twin.get_wrapper_attr("grid").reseed(secrets.randbits(53))
-    return twin
+    return one_by_one(env, num_envs, autoreset_mode)

@@ -50,9 +50,14 @@ class ForecastWrapper(
         if not isinstance(grid, GridEnv):
             raise TypeError(f"ForecastWrapper needs an env with a grid, got {env}")
         self.grid = grid
-        peak_mw = grid.max_load_ratio * grid.load_factor * abs(grid.case.bus[:, Bus.Pd].sum())
+        bus_mw = grid.load_factor * grid.case.bus[:, Bus.Pd]
+        if not bus_mw.any():
+            raise ValueError("this env has no load that follows a series, so nothing to forecast")
+        peak_mw = grid.max_load_ratio * np.abs(bus_mw).sum()
         peak = 1.0 if flag(normalize, "normalize") else peak_mw
-        self._per_load_ratio = peak / grid.max_load_ratio
+        # A weight for each load shape, and none for the load ratio in the series' last column.
+        n_columns = grid._loads.actual.shape[1]
+        self._weights = np.bincount(grid._loads.shape_of_bus, bus_mw, n_columns) * (peak / peak_mw)
         self._bound = np.float32(_MOST_PEAKS * max(peak, 1e-6))
         space: Any = env.observation_space
         self.observation_space = spaces.Box(
@@ -71,8 +76,8 @@ class ForecastWrapper(
         series = loads.forecast if read(model["use_forecast"]) else loads.actual
         now = int(read(model["series_row"]))
         last = now + int(read(model["steps_left"])) - 1
-        demand = series[np.minimum(np.arange(now, now + self.horizon), last), -1]
-        demand *= self._per_load_ratio * read(model["load_scale"])
+        shapes = series.take(np.minimum(np.arange(now, now + self.horizon), last), axis=0)
+        demand = shapes.dot(self._weights) * read(model["load_scale"])
         if self.mode == "noisy":
             demand *= self.np_random.normal(1, self.noise_std, self.horizon)
         return self._appended(

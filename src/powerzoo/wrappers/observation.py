@@ -68,6 +68,8 @@ def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         raise TypeError("this wrapper takes arrays: build the task with framework='gymnasium'")
     if not isinstance(env, gym.Env):
         raise TypeError(f"expected a Gymnasium env, got {type(env).__name__}")
+    if env.has_wrapper_attr("returns_six_values"):
+        raise TypeError("SafeRLWrapper and CMDPWrapper return six values, so they go outermost")
     if isinstance(env.action_space, spaces.Dict):
         return GymnasiumWrapper(env)
     if not isinstance(env.observation_space, spaces.Box):

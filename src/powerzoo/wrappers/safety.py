@@ -32,6 +32,8 @@ class _CostWrapper(CheapCopy, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
 class SafeRLWrapper(_CostWrapper):
     """Steps return ``(obs, reward, cost, terminated, truncated, info)``, as in Safety-Gymnasium."""
 
+    returns_six_values = True
+
     def step(self, action: Any) -> tuple[Any, Any, float, bool, bool, Info]:  # type: ignore[override]
         observation, reward, terminated, truncated, info = self.env.step(action)
         return observation, reward, info["cost"], terminated, truncated, info
@@ -39,6 +41,8 @@ class SafeRLWrapper(_CostWrapper):
 
 class CMDPWrapper(_CostWrapper):
     """Like ``SafeRLWrapper``, with the vector that ``info["selected_constraint_names"]`` names."""
+
+    returns_six_values = True
 
     def step(self, action: Any) -> tuple[Any, Any, Floats, bool, bool, Info]:  # type: ignore[override]
         observation, reward, terminated, truncated, info = self.env.step(action)

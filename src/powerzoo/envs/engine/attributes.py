@@ -85,6 +85,14 @@ class OfGrid(_Attribute[Any]):
         setattr(env.grid, self.name, value)
 
 
+class TunablesOfGrid:
+    """For an env around a grid, where setting one of these would otherwise do nothing."""
+
+    load_scale, price_scale, solar_scale, wind_scale = OfGrid(), OfGrid(), OfGrid(), OfGrid()
+    line_rating_scale, line_resistance_scale = OfGrid(), OfGrid()
+    slack_voltage_pu, use_forecast = OfGrid(), OfGrid()
+
+
 def write(view: View, name: str, value: float) -> None:
     simulator, env, prefix = view._place()
     simulator.table[env, simulator.model[prefix + name]] = value

@@ -27,7 +27,7 @@ from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.engine.simulator import Simulator, checked_seed, with_day
 from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.timeline import Timeline
-from powerzoo.envs.hosting import checked_hosted_action
+from powerzoo.envs.hosting import checked_hosted_action, reseed_hosted
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.rendering import RENDER_METADATA, checked_render_mode, frame, recording
 from powerzoo.envs.resource.base import ResourceEnv
@@ -227,7 +227,9 @@ class GridEnv(BaseEnv):
 
     def reseed(self, seed: int) -> None:
         """Switch to another random stream without disturbing the episode."""
-        self._seed(self._place()[0], integer(seed, "seed", 0))
+        seed = integer(seed, "seed", 0)
+        self._seed(self._place()[0], seed)
+        reseed_hosted(self, seed)
 
     def reset(
         self,

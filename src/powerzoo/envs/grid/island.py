@@ -14,6 +14,7 @@ from powerzoo._derived import Sum
 from powerzoo._island import IMBALANCE_FIELDS, Balance, StorageRoom
 from powerzoo._reward import Reward
 from powerzoo._series import Lookahead
+from powerzoo._stage import Pipeline
 from powerzoo._storage import Batteries
 from powerzoo._validate import MINUTES_PER_DAY, number
 from powerzoo.case import Case
@@ -23,6 +24,7 @@ from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv
+from powerzoo.envs.hosting import step_hosted_last
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource import BatteryEnv, DataCenterEnv, DieselResource, SolarEnv
 from powerzoo.envs.resource.compiled import MAX_RATING, CompiledResource
@@ -133,17 +135,28 @@ class IslandGridEnv(GridEnv):
             injections = columns_of(model, devices, "p_mw")
             return {"injections": injections, "load_ratio": ratio, "load_mw": self.load_mw}
 
-        ratio = model["load_ratio"]
-        if cells := [name for name in self._named(BatteryEnv) if name not in model.hosted]:
-            [fleet] = [stage for stage in model.step_stages if isinstance(stage, Batteries)]
-            model.step_stages.remove(fleet)
-            room = StorageRoom(
+        def room(cells: list[str], waiting: list[str]) -> StorageRoom:
+            return StorageRoom(
                 requests=columns_of(model, cells, "p_request_mw"),
-                **bus(sorted(self.sub_resources.keys() - cells)),
+                **bus(sorted(self.sub_resources.keys() - {*cells, *waiting})),
                 most_charge=columns_of(model, cells, "p_charge_max_mw"),
                 most_discharge=columns_of(model, cells, "p_discharge_max_mw"),
             )
-            model.step_stages += [room, fleet]
+
+        ratio, batteries = model["load_ratio"], self._named(BatteryEnv)
+        cells = [name for name in batteries if name not in model.hosted]
+        # Batteries that run in Python take their turns before the others share what is left.
+        model.hosted_last = own = [name for name in batteries if name in model.hosted]
+        for turn, name in enumerate(own):
+            battery: Any = self.sub_resources[name]
+            stages = [room([name], own[turn + 1 :] + cells), battery._own_kernel(model, f"{name}/")]
+            model.solo_pipelines[f"{name}/", "step"] = Pipeline(stages)
+        if own:
+            model.step_stages.append(step_hosted_last)
+        if cells:
+            [fleet] = [stage for stage in model.step_stages if isinstance(stage, Batteries)]
+            model.step_stages.remove(fleet)
+            model.step_stages += [room(cells, []), fleet]
         model.add_stage(
             Balance(
                 **bus(list(self.sub_resources)),

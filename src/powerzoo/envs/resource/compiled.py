@@ -216,11 +216,14 @@ class CompiledResource(ResourceEnv):
         simulator, env, prefix = self._place()
         simulator.table[env, simulator.model[prefix + name]] = value
 
+    def _own_kernel(self, model: Model, prefix: str) -> Stage:
+        return self._kernel([self], [model[prefix + self.RECORD[0]]], model.step_hours)
+
     def _run(self, phase: str) -> None:
         simulator, env, prefix = self._place()
         model = simulator.model
         if (prefix, phase) not in model.solo_pipelines:
-            kernel = self._kernel([self], [model[prefix + self.RECORD[0]]], model.step_hours)
+            kernel = self._own_kernel(model, prefix)
             own_clock: list[Any] = model.step_stages if self.parent is None else []
             stages = [kernel, *own_clock] if phase == "step" else [*own_clock, kernel]
             model.solo_pipelines[prefix, phase] = Pipeline(stages, phase)

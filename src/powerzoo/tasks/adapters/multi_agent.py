@@ -12,6 +12,7 @@ from powerzoo._dicts import AgentDicts, RowReader
 from powerzoo._sharing import CheapCopy, Shared
 from powerzoo._types import Info, Observation
 from powerzoo.envs import GridEnv, ResourceEnv
+from powerzoo.envs.engine.attributes import TunablesOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.rendering import RENDER_METADATA
@@ -41,12 +42,13 @@ class _Layout(Shared):
             RowReader(costs, {}, {}, {}, {}),
             [RowReader(o.floats, o.flags, o.counts, o.vectors | vectors, {}) for o in own],
         )
+        self.hosted = [agent for agent in agents if agent in model.hosted]
         self.rewards = RowReader({a: model.agents[a].reward for a in agents}, {}, {}, {}, {})
         self.endings = [dict.fromkeys([*agents, "__all__"], ended) for ended in (False, True)]
         self.state = Interface(model, model.fields_of(model.observations), ())
 
 
-class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
+class TaskMultiAgentEnv(CheapCopy, TunablesOfGrid, gym.Env[Any, Any]):
     """Agents that act at once, with dicts keyed by agent as RLlib has them.
 
     Every agent must act in every step, and all end together, with ``"__all__"`` set among the
@@ -183,6 +185,8 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
             terminated, truncated = table.item(terminated_at) != 0, table.item(truncated_at) != 0
             rewards = layout.rewards.read(table, 0)
             infos = layout.dicts.infos(table, stacked.grid._hosted_costs)
+            if layout.hosted:
+                self._add_statuses(infos)
         else:
             observations, _, terminated, truncated, info = stacked._step_through(action)
             rewards = layout.dicts.by_agent(info["agent_rewards"].tolist())
@@ -199,6 +203,11 @@ class TaskMultiAgentEnv(CheapCopy, gym.Env[Any, Any]):
     def _infos(self, info: Info) -> dict[str, Info]:
         known = self.stacked.interface.model.info
         extras = {k: v for k, v in info.items() if k not in known.vectors and "/" not in str(k)}
-        return self._layout.dicts.infos(
-            self.grid._place()[0].table, extras | self.grid._hosted_costs
-        )
+        table = self.grid._place()[0].table
+        infos = self._layout.dicts.infos(table, extras | self.grid._hosted_costs)
+        self._add_statuses(infos)
+        return infos
+
+    def _add_statuses(self, infos: dict[str, Info]) -> None:
+        for agent in self._layout.hosted:
+            infos[agent] = self.resources[agent].status() | infos[agent]

@@ -9,6 +9,7 @@ from pettingzoo import ParallelEnv
 
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info, Observation
+from powerzoo.envs.engine.attributes import TunablesOfGrid
 from powerzoo.envs.engine.simulator import RESET_OPTIONS
 from powerzoo.tasks.adapters.multi_agent import Observations, Step, TaskMultiAgentEnv
 
@@ -31,7 +32,7 @@ _FORWARDED = {
 }
 
 
-class TaskPettingZooWrapper(CheapCopy, ParallelEnv):  # type: ignore[misc]
+class TaskPettingZooWrapper(CheapCopy, TunablesOfGrid, ParallelEnv):  # type: ignore[misc]
     """The same observations, rewards and infos as ``env``; ``agents`` empties when it ends."""
 
     def __init__(self, env: TaskMultiAgentEnv) -> None:
