@@ -5,6 +5,13 @@ from gymnasium import spaces
 from powerzoo.envs import ResourceEnv
 
 BATTERY = {"type": "battery", "bus_id": 6, "capacity_mwh": 2, "power_mw": 0.5}
+ALL_KINDS = [
+    BATTERY,
+    {"type": "vehicle", "bus_id": 9, "capacity_kwh": 80},
+    {"type": "solar", "bus_id": 12, "capacity_mw": 0.3, "enable_q_control": True},
+    {"type": "wind", "bus_id": 30, "capacity_mw": 0.3},
+    {"type": "flexload", "bus_id": 25, "curtail_cap_mw": 0.1, "shift_cap_mw": 0.1},
+]
 
 
 class Heater(ResourceEnv):

@@ -52,5 +52,5 @@ cdef class LostCharge(Stage):
                 for device in range(self.cells.columns.shape[0]):
                     rating = &self.cells.ratings[device, 0]
                     record = tile.rows[lane] + self.cells.columns[device]
-                    lose_charge(<Rating*>rating, <Cell*>record, self.cells.step_hours)
+                    lose_charge(<Rating*>rating, <Cell*>record)
                     self.cells.refresh_one(rating, record, <Clock*>tile.rows[lane])

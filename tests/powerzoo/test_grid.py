@@ -156,7 +156,7 @@ def test_bad_input_is_named_and_changes_nothing():
     grid = DistGridEnv()
     for bus in (3, 4):
         BatteryEnv(1, 0.1, parent=grid, bus_id=bus)
-    with pytest.raises(gym.error.ResetNeeded, match="none has begun"):
+    with pytest.raises(gym.error.ResetNeeded, match="none is running"):
         grid.step()
     before = grid.reset(seed=0)[0]
     for attempt, cause in [

@@ -70,7 +70,9 @@ def test_a_file_as_people_save_it_equals_the_dict(saved, old, new, encoding):
 
 
 def test_a_file_stands_in_for_a_tasks_name(saved, capsys):
-    path = saved(SCENARIO.replace("start_date:", "end_date: 2016-03-15\n  start_date:"))
+    path = saved(
+        SCENARIO.replace("start_date:", "split: null\n  end_date: 2016-03-15\n  start_date:")
+    )
     reward = first_step(PowerEnv.from_yaml(path))[-1]
     envs = make_task_vec(path, 2)
     envs.reset(options={"day_id": 0})

@@ -108,6 +108,7 @@ class NSPowerWrapper(DriftWrapper):
 
     def declare_tunables(self) -> Mapping[str, Tunable]:
         from powerzoo.envs.grid import GridEnv
+        from powerzoo.envs.resource.storage import StorageResource
 
         if self.env.has_wrapper_attr("returns_six_values"):
             raise TypeError(
@@ -127,7 +128,7 @@ class NSPowerWrapper(DriftWrapper):
             if name in grid.model.tunables and applies(grid)
         }
         cells = {
-            k: cell for k, cell in grid.sub_resources.items() if hasattr(cell, "capacity_scale")
+            k: cell for k, cell in grid.sub_resources.items() if isinstance(cell, StorageResource)
         }
         if cells:
             capacity, each_way = ("capacity_scale",), ("eta_charge", "eta_discharge")

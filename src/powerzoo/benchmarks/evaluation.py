@@ -133,7 +133,10 @@ def evaluate_task(
         count = len(_starts(override_n_episodes, seed_start, len(grid_of(env).days)))
         most = _EXECUTOR_BATCH if kind and executor is not None else _MAX_BATCH
         envs = make_task_vec(task_name, min(count, most), split, **task_kwargs)
-        env = envs if batched or isinstance(envs, BatchEnv) else env
+        if isinstance(envs, BatchEnv):
+            env = envs
+        elif batched:
+            raise ValueError("this task has wrappers or overrides, so it cannot be played batched")
     limits = cost_threshold, cost_thresholds
     return evaluate(
         policy, env, override_n_episodes, seed_start, verbose, None, *limits, executor=executor

@@ -83,6 +83,7 @@ def _add_devices(
 ) -> tuple[list[Field], dict[str, list[int]], list[Stage]]:
     """Returns their observation fields, their costs' columns by kind, and the kernels of cells."""
     stores: list[Stage] = []
+    probe = hosting.probe_of(grid)
     fields: list[Field] = []
     costs: dict[str, list[int]] = defaultdict(list)
     fleets: dict[type[CompiledResource], dict[int, CompiledResource]] = {}
@@ -94,19 +95,20 @@ def _add_devices(
             model.actions[name] = device._in_model(device._commands(), prefix)
             own = device._in_model(device._observation_fields(), prefix)
             info = model.statuses[prefix]
-            for key in device.STATUS:
-                if key.startswith("cost_"):
-                    model.info.floats[prefix + key] = model[prefix + key]
-                    costs[key.removeprefix("cost_")].append(model[prefix + key])
+            for key in device._named_costs():
+                model.info.floats[prefix + key] = model[prefix + key]
+                costs[key.removeprefix("cost_")].append(model[prefix + key])
         else:
-            own, info = hosting.declare(model, name, device), injection_of(model, prefix)
+            own, info = hosting.declare(model, name, device, probe), injection_of(model, prefix)
+            for key in device._named_costs():
+                costs[key.removeprefix("cost_")].append(model[f"{prefix}counted_{key}"])
             costs["other_resource"].append(model[f"{prefix}cost"])
             if isinstance(device, StorageResource):
                 stores.append(device._own_kernel(model, prefix))
         fields += own
         observed = {field.name.removeprefix(prefix): field for field in own}
         model.actors[name] = Actor(device._id_stem(), device.bus_id, observed, info)
-    if model.hosted:  # first, so that if one of them raises, no kernel has moved yet
+    if model.hosted:
         model.reset_stages.append(hosting.reset_hosted)
         model.step_stages.append(hosting.step_hosted)
     for kind, fleet in fleets.items():

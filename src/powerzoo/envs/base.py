@@ -9,6 +9,7 @@ import gymnasium as gym
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info
 from powerzoo._validate import step_minutes
+from powerzoo.envs.engine.attributes import refuse_hidden_tunables
 
 
 class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
@@ -20,6 +21,10 @@ class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
     """
 
     time_step: int = 0
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        refuse_hidden_tunables(cls)
 
     def __init__(self, delta_t_minutes: float = 30) -> None:
         self.delta_t_minutes = step_minutes(delta_t_minutes)

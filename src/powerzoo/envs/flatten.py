@@ -79,7 +79,13 @@ class FlattenWrapper(FlatEnv, gym.utils.RecordConstructorArgs):
         if self.env.unwrapped is self.grid:
             is_state = isinstance(observation, Mapping)
             observation = {"grid": self.grid.obs(observation) if is_state else observation}
-        return self._concatenate(observation)
+        joined = self._concatenate(observation)
+        if joined.shape != self.observation_space.shape:
+            raise ValueError(
+                f"the env observes {joined.size} numbers where its space has "
+                f"{self.observation_space.shape}: override observation_space along with obs"
+            )
+        return joined
 
     def _concatenate(self, groups: dict[str, Any]) -> Observation:
         kept = {group: groups[group] for group in self._groups}

@@ -3,11 +3,11 @@
 from typing import Any
 
 from powerzoo.envs.base import BaseEnv
-from powerzoo.envs.engine.attributes import Fixed, OfGrid, TunablesOfGrid
+from powerzoo.envs.engine.attributes import Fixed, OfGrid, TunablesByName, TunablesOfGrid
 from powerzoo.envs.grid import GridEnv
 
 
-class GridOwner(TunablesOfGrid, BaseEnv):
+class GridOwner(TunablesOfGrid, TunablesByName, BaseEnv):
     """Its clock and seed are the grid's, whose step calls its ``reward`` and ``cost`` hooks."""
 
     grid: GridEnv
@@ -29,20 +29,3 @@ class GridOwner(TunablesOfGrid, BaseEnv):
 
     def constraint_names(self) -> tuple[str, ...]:
         return self.grid.constraint_names()
-
-    # Gymnasium's own vector envs come through these for a name such as "battery_0/eta_charge".
-    def has_wrapper_attr(self, name: str) -> bool:
-        return hasattr(*self._holder(name))
-
-    def get_wrapper_attr(self, name: str) -> Any:
-        return getattr(*self._holder(name))
-
-    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        if is_set := force or self.has_wrapper_attr(name):
-            setattr(*self._holder(name), value)
-        return is_set
-
-    def _holder(self, name: str) -> tuple[Any, str]:
-        device, _, attribute = name.rpartition("/")
-        resources = self.grid.sub_resources
-        return (resources[device], attribute) if device in resources else (self, name)

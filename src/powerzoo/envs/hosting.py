@@ -13,7 +13,7 @@ from gymnasium import spaces
 from powerzoo._arrays import as_action
 from powerzoo._validate import number
 from powerzoo.envs.base import BaseEnv, overrides
-from powerzoo.envs.engine.model import Field, Model
+from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.objective import Objective
 from powerzoo.envs.resource.base import ResourceEnv
 from powerzoo.envs.resource.compiled import CompiledResource
@@ -26,18 +26,35 @@ _FROM_STATUS = ("operating_cost", "stored_gain_mwh")  # what priced rewards read
 _OWN_BRANCH = 1  # NumPy ignores trailing zeros in a seed, which would repeat a reset's stream
 
 
-def declare(model: Model, name: str, resource: ResourceEnv) -> list[Field]:
-    """Give the resource its columns, and return its observation fields."""
+def declare(model: Model, name: str, resource: ResourceEnv, probe: GridEnv | None) -> list[Field]:
+    """Give the resource its columns, and return the fields that its twin on ``probe`` observes."""
     model.hosted[name] = copy.deepcopy(resource.action_space)
-    for quantity in ("p_mw", "q_mvar", "cost", *_FROM_STATUS):
+    if isinstance(resource, CompiledResource) and model.hosted[name] == box_of(
+        resource._commands()
+    ):
+        model.hosted_actions[name] = resource._in_model(resource._commands(), f"{name}/")
+    counted = [f"counted_{key}" for key in resource._named_costs()]
+    for quantity in ("p_mw", "q_mvar", "cost", *_FROM_STATUS, *counted):
         if f"{name}/{quantity}" not in model.spans:
             model.add(f"{name}/{quantity}")
-    bounds = _observation_bounds(resource)
+    bounds = [] if probe is None else _observation_bounds(probe.sub_resources[name])
     model.add(f"{name}/obs", len(bounds))
     return [
         Field(f"{name}/{key}", f"{name}/obs", low=low, high=high, position=position)
         for position, (key, low, high) in enumerate(bounds)
     ]
+
+
+def probe_of(grid: GridEnv) -> GridEnv | None:
+    """A twin that has been reset, to learn what Python resources observe. It observes none."""
+    observers = (r for r in grid.sub_resources.values() if not r._is_stock())
+    if grid._is_probe or not any(overrides(r, ResourceEnv, ["obs"]) for r in observers):
+        return None
+    probe = copy.copy(grid)
+    vars(probe).update(_is_probe=True, _owner=None, _simulator=None, _objective=Objective())
+    probe.sub_resources = copy.deepcopy(grid.sub_resources, {id(grid): probe})
+    probe.reset(seed=0)
+    return probe
 
 
 def checked_hosted_action(resource: ResourceEnv, action: Any) -> Any:
@@ -77,30 +94,29 @@ def reseed_hosted(grid: GridEnv, seed: int) -> None:
 
 def step_hosted(grid: GridEnv, actions: Mapping[str, Any]) -> None:
     model, grid._hosted_costs = grid.model, {}
-    _step([name for name in model.hosted if name not in model.hosted_last], grid, actions, False)
+    _step([name for name in model.hosted if name not in model.hosted_last], grid, actions)
 
 
 def step_hosted_last(grid: GridEnv, actions: Mapping[str, Any]) -> None:
-    _step(grid.model.hosted_last, grid, actions, True)
+    _step(grid.model.hosted_last, grid, actions)
 
 
-def _step(names: list[str], grid: GridEnv, actions: Mapping[str, Any], has_moved: bool) -> None:
-    time_step = grid.time_step
+def _step(names: list[str], grid: GridEnv, actions: Mapping[str, Any]) -> None:
+    time_step, action_spaces = grid.time_step, grid.model.hosted
     for name in names:
-        resource = grid.sub_resources[name]
-        try:
-            resource.step(actions.get(name))
-            has_moved = True
-            _set_clock(resource, time_step + 1)
-            status = resource.status()
-            if overrides(resource, BaseEnv, ["cost"]):
-                status = {**status, "cost_custom": resource.cost(resource.obs(), status)}
-            _record(grid, name, status)
-        except BaseException:
-            if has_moved:  # some devices are a step ahead, so the episode cannot go on
-                simulator, env, _ = grid._place()
-                simulator.table[env, simulator.model["running"]] = False
-            raise
+        resource, action = grid.sub_resources[name], actions.get(name)
+        if isinstance(action, np.ndarray) and _is_whole(space := action_spaces[name]):
+            action = np.rint(action).astype(space.dtype)
+        resource._step_on_grid(action)
+        _set_clock(resource, time_step + 1)
+        status = resource.status()
+        if overrides(resource, BaseEnv, ["cost"]):
+            status = {**status, "cost_custom": resource.cost(resource.obs(), status)}
+        _record(grid, name, status)
+
+
+def _is_whole(space: Any) -> bool:
+    return isinstance(space, spaces.Box) and space.low.dtype.kind in "iu"
 
 
 def observe_hosted(grid: GridEnv, given: Mapping[str, Any]) -> None:
@@ -108,10 +124,12 @@ def observe_hosted(grid: GridEnv, given: Mapping[str, Any]) -> None:
     for name in simulator.model.hosted:
         span = simulator.model.spans[f"{name}/obs"]
         if span.start < span.stop:
-            values = list(_flat(grid.sub_resources[name].obs()).values())
-            simulator.table[env, span] = as_action(
-                values, (span.stop - span.start,), f"{name}.obs()"
-            )
+            seen = _flat(grid.sub_resources[name].obs())
+            keys = simulator.model.actors[name].observed
+            if seen.keys() != keys.keys():
+                raise ValueError(f"{name}.obs() gave {list(keys)} at first, and now {list(seen)}")
+            values = [seen[key] for key in keys]
+            simulator.table[env, span] = as_action(values, (len(keys),), f"{name}.obs()")
 
 
 def _record(grid: GridEnv, name: str, status: Mapping[str, Any]) -> None:
@@ -123,6 +141,8 @@ def _record(grid: GridEnv, name: str, status: Mapping[str, Any]) -> None:
         if key.startswith("cost_")
     }
     grid._hosted_costs |= costs
+    for key in resource._named_costs():
+        row[model[f"{name}/counted_{key}"]] = costs.pop(f"{name}/{key}", 0.0)
     row[model[f"{name}/cost"]] = math.fsum(costs.values())
     row[model[f"{name}/p_mw"]] = number(_plain(resource.current_p_mw), f"{name}.current_p_mw")
     row[model[f"{name}/q_mvar"]] = number(_plain(resource.current_q_mvar), f"{name}.current_q_mvar")
@@ -156,19 +176,10 @@ def _flat(observation: Any) -> dict[str, Any]:
 
 
 def _observation_bounds(resource: ResourceEnv) -> list[tuple[str, float, float]]:
-    """The keys of ``obs()``, found on a copy, with the bounds that the resource declares."""
+    """The keys of ``obs()``, with the bounds that the resource declares."""
     if not overrides(resource, ResourceEnv, ["obs"]):
         return []
-    grid: Any = resource.parent
-    # The grid is still being built, so the copy gets a twin of it that has no resources.
-    bare_grid = copy.copy(grid)
-    vars(bare_grid).update(sub_resources={}, _owner=None, _simulator=None, _objective=Objective())
-    bare_grid.reset(seed=0)
-    probe = copy.deepcopy(resource, {id(grid): bare_grid})
-    if isinstance(probe, CompiledResource):
-        probe._move(None, probe.bus_id, None)
-    probe.reset(seed=0, options=None)
-    keys = list(_flat(probe.obs()))
+    keys = list(_flat(resource.obs()))
 
     space = getattr(resource, "observation_space", None)
     declared: dict[str, Any] = {}

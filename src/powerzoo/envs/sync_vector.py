@@ -9,20 +9,40 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+from powerzoo._arrays import as_action
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info
-from powerzoo.envs.vector import as_autoreset_mode
+from powerzoo.envs.vector import as_autoreset_mode, checked_seeds, checked_tunable
 
 
-def one_by_one(
-    env: gym.Env[Any, Any], num_envs: int, autoreset_mode: AutoresetMode | str
-) -> SyncVectorEnv:
-    members = [partial(_Member, env, index, num_envs) for index in range(num_envs)]
-    return SyncVectorEnv(members, autoreset_mode=as_autoreset_mode(autoreset_mode))
+class OneByOne(SyncVectorEnv):
+    """Takes what a native batch takes, and checks it before any env has moved."""
+
+    def __init__(
+        self, env: gym.Env[Any, Any], num_envs: int, autoreset_mode: AutoresetMode | str
+    ) -> None:
+        members = [partial(_Member, env, index, num_envs) for index in range(num_envs)]
+        super().__init__(members, autoreset_mode=as_autoreset_mode(autoreset_mode))
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        return super().reset(seed=checked_seeds(seed, self.num_envs), options=options)
+
+    def step(self, actions: Any) -> Any:
+        if isinstance(space := self.action_space, gym.spaces.Box):
+            actions = as_action(actions, space.shape, "actions")
+        return super().step(actions)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set a tunable, or any attribute that the envs have."""
+        model = self.envs[0].get_wrapper_attr("grid").model
+        if name in model.tunables or not self.envs[0].has_wrapper_attr(name):
+            name, values = checked_tunable(model, name, values, self.num_envs)
+            values = values if len(values) > 1 else values[0]
+        super().set_attr(name, values)
 
 
 class _Member(CheapCopy, gym.Wrapper[Any, Any, Any, Any]):
-    """An unseeded copy of the env, which takes what a native batch takes and refuses the rest."""
+    """An unseeded copy of the env, which picks its own day from a list of them."""
 
     def __init__(self, env: gym.Env[Any, Any], index: int, num_envs: int) -> None:
         gym.Wrapper.__init__(self, copy.deepcopy(env))
@@ -35,9 +55,3 @@ class _Member(CheapCopy, gym.Wrapper[Any, Any, Any, Any]):
         if options and np.shape(options.get("day_id", 0)) == (self._num_envs,):
             options = {**options, "day_id": options["day_id"][self._index]}
         return self.env.reset(seed=seed, options=options)
-
-    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        if not self.env.set_wrapper_attr(name, value, force=False):
-            known = ", ".join(self.get_wrapper_attr("grid").model.tunables)
-            raise ValueError(f"unknown attribute {name!r}. The tunables are {known}")
-        return True

@@ -17,6 +17,7 @@ from powerzoo._threads import slice_size, thread_count
 from powerzoo._types import Floats, Indices, Info, Observation
 from powerzoo._validate import choice, integer
 from powerzoo.envs.engine.interface import Interface
+from powerzoo.envs.engine.model import Model
 from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator, checked_seed
 from powerzoo.envs.grid import GridEnv
 from powerzoo.envs.rendering import RENDER_METADATA, frame, recording
@@ -64,6 +65,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
             for env in range(self.num_envs):
                 simulator.views.append(copy.deepcopy(grid, {id(grid._simulator): simulator}))
                 simulator.views[env]._env = env
+                simulator.views[env]._restart_np_random(None)
         for name in interface.model.tunables:
             column = interface.model[name]
             simulator.table[:, column] = grid._place()[0].table[0, column]
@@ -91,10 +93,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
     def set_attr(self, name: str, values: Any) -> None:
         """Set a tunable to one value, or to one for each env."""
         model = self._simulator.model
-        name = choice(name, "tunable", model.tunables)
-        if np.shape(values) not in ((), (self.num_envs,)):
-            raise ValueError(f"{name} has shape {np.shape(values)}: give one value, or one per env")
-        checked = [model.tunables[name](value, name) for value in np.ravel(values).tolist()]
+        name, checked = checked_tunable(model, name, values, self.num_envs)
         self._simulator.table[:, model[name]] = checked
         self._simulator.run(model.refresh_program)
 
@@ -211,17 +210,37 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         return checked
 
     def _seed(self, seed: Any, envs: Indices) -> None:
-        if not isinstance(seed, list | tuple) and np.ndim(seed) == 0:
-            if (first := checked_seed(seed)) is not None:
-                super().reset(seed=first)
-                self._simulator.seed(first, envs)
-            return
-        if len(seed) != self.num_envs:
-            raise ValueError(f"seed has {len(seed)} entries for {self.num_envs} envs")
-        seeds = [checked_seed(own) for own in seed]
-        for env in envs.tolist():
-            if (own := seeds[env]) is not None:
-                self._simulator.seed(own - env, np.array([env]))
+        seeds = checked_seeds(seed, self.num_envs)
+        if isinstance(seeds, int):
+            super().reset(seed=seeds)
+            self._seed_from(seeds, envs)
+        elif seeds is not None:
+            for env in envs.tolist():
+                if (own := seeds[env]) is not None:
+                    self._seed_from(own - env, np.array([env]))
+
+    def _seed_from(self, first: int, envs: Indices) -> None:
+        self._simulator.seed(first, envs)
+        if views := self._simulator.views:
+            for env in envs.tolist():
+                views[env]._restart_np_random(first + env)
+
+
+def checked_seeds(seed: Any, num_envs: int) -> int | list[int | None] | None:
+    """The first env's seed, or one for each."""
+    if not isinstance(seed, list | tuple) and np.ndim(seed) == 0:
+        return checked_seed(seed)
+    if len(seed) != num_envs:
+        raise ValueError(f"seed has {len(seed)} entries for {num_envs} envs")
+    return [checked_seed(own) for own in seed]
+
+
+def checked_tunable(model: Model, name: str, values: Any, num_envs: int) -> tuple[str, list[float]]:
+    """Its name, and one value or one for each env."""
+    name = choice(name, "tunable", model.tunables)
+    if np.shape(values) not in ((), (num_envs,)):
+        raise ValueError(f"{name} has shape {np.shape(values)}: give one value, or one per env")
+    return name, [model.tunables[name](value, name) for value in np.ravel(values).tolist()]
 
 
 def as_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -20,13 +20,12 @@ AGENT_TYPES = ("single", "unit", "resource", "custom")
 
 
 class _Unchosen(str):
-    """Reads as "train", but gives way to the days that a scenario chooses."""
+    """Reads as "train", but gives way to a split that the scenario chooses."""
 
     __slots__ = ()
 
 
 DEFAULT_SPLIT: str = _Unchosen("train")
-_CHOICE_OF_DAYS = ("split", "start_date", "end_date")
 
 
 class Stress(NamedTuple):
@@ -145,7 +144,7 @@ class Task(Shared, ABC):
         """A scenario with this task's keywords and constraints applied."""
         config = section(config, "the scenario", SECTIONS)
         grid = {str(key).casefold(): value for key, value in (config.get("grid") or {}).items()}
-        if self._chose_split or all(grid.get(key) is None for key in _CHOICE_OF_DAYS):
+        if self._chose_split or "split" not in grid:
             grid.pop("split", None)
             grid |= {} if self.split is None else {"split": self.split}
         config["grid"] = grid | self._grid_settings

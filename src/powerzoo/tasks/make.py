@@ -12,7 +12,7 @@ from powerzoo.envs.config import keywords
 from powerzoo.envs.engine.simulator import MAX_ENVS
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.envs.rendering import checked_render_mode
-from powerzoo.envs.sync_vector import one_by_one
+from powerzoo.envs.sync_vector import OneByOne
 from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks.adapters import StackedAgents
 from powerzoo.tasks.base import DEFAULT_SPLIT, ScenarioTask, Task
@@ -61,7 +61,7 @@ def make_task_env(
 ) -> Any:
     """The env of a task on one split of the data: ``"train"``, ``"val"`` or ``"test"``.
 
-    The default is ``"train"``, unless the task's scenario has a split or dates of its own.
+    The default is ``"train"``, unless the task's scenario has a split of its own.
     A multi-agent task comes with dicts keyed by agent: RLlib's for ``framework="auto"`` or
     ``"rllib"``, or PettingZoo's. ``"gymnasium"`` gives it arrays with a row for each agent.
     With ``render_mode="rgb_array"``, ``render()`` draws the episode so far.
@@ -119,4 +119,4 @@ def make_task_vec(
     if type(env) in (FlattenWrapper, StackedAgents) and env.is_direct:
         return BatchEnv(env.grid, env.interface, num_envs, threads, autoreset_mode)
     refuse(threads != 1 and threads, "threads", "this task's envs are stepped one by one in Python")
-    return one_by_one(env, num_envs, autoreset_mode)
+    return OneByOne(env, num_envs, autoreset_mode)

@@ -93,6 +93,40 @@ class TunablesOfGrid:
     slack_voltage_pu, use_forecast = OfGrid(), OfGrid()
 
 
+class TunablesByName:
+    """Lets Gymnasium's wrappers and vector envs reach a name such as "battery_0/eta_charge"."""
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(*self._holder(name))
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        return getattr(*self._holder(name))
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        is_known = self.has_wrapper_attr(name)
+        if "/" in name and not is_known:
+            raise ValueError(f"unknown attribute {name!r}: write a resource's id, '/' and its name")
+        if is_known or force:
+            setattr(*self._holder(name), value)
+        return is_known or force
+
+    def _holder(self, name: str) -> tuple[Any, str]:
+        device, _, attribute = name.rpartition("/")
+        grid: Any = getattr(self, "grid", self)
+        resources = grid.sub_resources
+        return (resources[device], attribute) if device in resources else (self, name)
+
+
+def refuse_hidden_tunables(cls: type) -> None:
+    for owner in cls.__mro__[1:]:
+        for name, attribute in vars(owner).items():
+            if isinstance(attribute, Tunable) and not isinstance(getattr(cls, name), Tunable):
+                raise TypeError(
+                    f"steps would not see {cls.__name__}.{name}: set self.{name} after "
+                    "super().__init__(), not in the class"
+                )
+
+
 def write(view: View, name: str, value: float) -> None:
     simulator, env, prefix = view._place()
     simulator.table[env, simulator.model[prefix + name]] = value

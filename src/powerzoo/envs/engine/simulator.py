@@ -97,7 +97,11 @@ class Simulator(CheapCopy):
         for part in program:
             if not isinstance(part, Pipeline):
                 for env in range(count) if envs is None else envs.tolist():
-                    part(self.views[env], given[env] if given else {})
+                    try:
+                        part(self.views[env], given[env] if given else {})
+                    except BaseException:
+                        table[env, self.model["running"]] = False  # it is halfway through a step
+                        raise
             elif self.threads == 1 and count <= self._most:
                 part.run(table, envs, actions, observations, report, 0, count)
             else:

@@ -22,7 +22,7 @@ from powerzoo.data import Profiles, bundled_profiles
 from powerzoo.data.splits import DateLike, SplitDates
 from powerzoo.envs.assembly import assemble
 from powerzoo.envs.base import BaseEnv, overrides
-from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable
+from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable, TunablesByName
 from powerzoo.envs.engine.model import Field, Model, box_of
 from powerzoo.envs.engine.simulator import Simulator, checked_seed, with_day
 from powerzoo.envs.grid.loads import Loads
@@ -38,7 +38,7 @@ check_slack_voltage = partial(number, low=0.5, high=1.5)
 check_scale = partial(number, low=0, high=10**6)
 
 
-class GridEnv(BaseEnv):
+class GridEnv(TunablesByName, BaseEnv):
     """A network whose loads follow time series. Its subclasses add the physics.
 
     Action: a dict from resource ids to their actions; resources that are left out idle.
@@ -80,6 +80,8 @@ class GridEnv(BaseEnv):
     use_forecast = Tunable(flag, bool)
 
     _simulator: Simulator | None = None
+    _is_probe = False
+    _is_asking_statuses = False
     _env = 0  # the row of the simulator's table
     _owner: BaseEnv | None = None  # the PowerEnv around this grid
 
@@ -263,7 +265,7 @@ class GridEnv(BaseEnv):
         state: dict[str, Any] = {name: table[0, model.spans[name]] for name in self.state_columns}
         state["time_step"] = int(table.item(model["episode_step"]))
         state["time_of_day"] = table.item(model["time_of_day"])
-        state["resources"] = {name: device.status() for name, device in self.sub_resources.items()}
+        state["resources"] = self._statuses()
         state["observation"] = {group: vector[part] for group, part in parts.items()}
         return state
 
@@ -280,6 +282,16 @@ class GridEnv(BaseEnv):
         """The episode so far as pixels, or None without a ``render_mode``."""
         simulator, env, _ = self._place()
         return frame(simulator, self, env) if self.render_mode else None
+
+    def _statuses(self) -> dict[str, Any]:
+        """None of them for a ``status()`` that reads the grid's state in turn."""
+        if self._is_asking_statuses:
+            return {}
+        self._is_asking_statuses = True
+        try:
+            return {name: device.status() for name, device in self.sub_resources.items()}
+        finally:
+            del self._is_asking_statuses
 
     def _has_own_safety_check(self) -> bool:
         return overrides(self, GridEnv, ["safety_check"])
@@ -326,6 +338,9 @@ class GridEnv(BaseEnv):
 
     def _seed(self, simulator: Simulator, seed: int) -> None:
         simulator.seed(seed)
+        self._restart_np_random(seed)
+
+    def _restart_np_random(self, seed: int | None) -> None:
         self._np_random_seed = seed
         vars(self).pop("_np_random", None)
 
@@ -338,7 +353,7 @@ class GridEnv(BaseEnv):
     def _running_simulator(self) -> Simulator:
         simulator = self._simulator
         if simulator is None or not simulator.table.item(self._env, simulator.model["running"]):
-            why = "the episode has ended" if simulator and self.time_step else "none has begun"
+            why = "the episode has ended" if simulator and self.time_step else "none is running"
             raise gym.error.ResetNeeded(f"call reset() before step(): {why}")
         return simulator
 

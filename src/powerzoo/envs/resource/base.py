@@ -80,6 +80,17 @@ class ResourceEnv(BaseEnv):
         """The device's state in physical units."""
         return {"current_p_mw": self.current_p_mw, "current_q_mvar": self.current_q_mvar}
 
+    def _is_stock(self) -> bool:
+        """Whether a kernel alone gives this device's behaviour."""
+        return False
+
+    def _named_costs(self) -> list[str]:
+        """The keys of its status that a scenario can choose as constraints."""
+        return []
+
+    def _step_on_grid(self, action: Any) -> None:
+        self.step(action)
+
     def _id_stem(self) -> str:
         words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(self).__name__.removesuffix("Env"))
         return self.resource_type or words.lower()

@@ -187,8 +187,10 @@ class CompiledResource(ResourceEnv):
         return next(owner for owner in cls.__mro__ if "RECORD" in vars(owner))
 
     def _is_stock(self) -> bool:
-        """Whether the kernel alone gives this device's behaviour."""
         return not overrides(self, self._stock_class(), _HOOKS)
+
+    def _named_costs(self) -> list[str]:
+        return [key for key in self.STATUS if key.startswith("cost_")]
 
     def _in_model(self, fields: list[Field], prefix: str) -> list[Field]:
         """The fields under the names that they have in a whole model."""

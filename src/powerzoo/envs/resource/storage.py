@@ -1,6 +1,7 @@
 """What batteries and vehicles share: a cell whose capacity and efficiency can drift."""
 
 from functools import partial
+from typing import Any
 
 from powerzoo._validate import number
 from powerzoo.envs.engine.attributes import Fixed, Tunable, write
@@ -32,6 +33,7 @@ class StorageResource(CompiledResource):
     capacity_scale = Tunable(partial(number, low=1e-9, high=10**6), float)
     eta_charge = Tunable(check_efficiency, float)
     eta_discharge = Tunable(check_efficiency, float)
+    _is_stepping = False
 
     @property
     def soc(self) -> float:
@@ -40,7 +42,19 @@ class StorageResource(CompiledResource):
 
     @soc.setter
     def soc(self, value: float) -> None:
-        write(self, "soc", number(value, "soc", self.soc_min, self.soc_max))
+        soc = number(value, "soc", self.soc_min, self.soc_max)
+        if self._is_stepping:  # a subclass's own physics, such as a leak, counts in the settlement
+            gain_mwh = (soc - self.soc) * self.capacity_mwh * self.capacity_scale
+            self._write("stored_gain_mwh", self._read("stored_gain_mwh") + gain_mwh)
+        write(self, "soc", soc)
+
+    def _step_on_grid(self, action: Any) -> None:
+        self._write("charged_mwh", 0.0)  # the step may not call the kernel
+        self._is_stepping = True
+        try:
+            self.step(action)
+        finally:
+            self._is_stepping = False
 
     def _set_soc_range(self, soc_min: float, soc_max: float, initial: float, name: str) -> None:
         self.soc_min = number(soc_min, "soc_min", 0, 1)

@@ -152,7 +152,10 @@ class TaskMultiAgentEnv(CheapCopy, TunablesOfGrid, gym.Env[Any, Any]):
         return state
 
     def get_episode_data(self) -> dict[str, Any]:
-        """The steps so far, with each agent's return and each constraint's summed cost."""
+        """The steps so far, with each agent's return and each constraint's summed cost.
+
+        It leaves out what a wrapper or an overridden ``step`` adds.
+        """
         model, table = self.grid.model, self.grid._place()[0].table
         sums = iter(table[0, model.spans["episode_sums"]].tolist())
         columns = dict.fromkeys(agent.reward for agent in model.agents.values())
