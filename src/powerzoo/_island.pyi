@@ -18,6 +18,11 @@ class StorageRoom(Bus):
         most_discharge: Sequence[int],
     ) -> None: ...
 
+class LoadRoom(Bus):
+    def __init__(
+        self, *, requests: Sequence[int], injections: Sequence[int], load_ratio: int, load_mw: float
+    ) -> None: ...
+
 class Balance(Bus):
     def __init__(
         self,

@@ -73,6 +73,26 @@ cdef class StorageRoom(Bus):
         )
 
 
+cdef class LoadRoom(Bus):
+    """Cuts ``requests`` to drop load, in turn, to the load that there is."""
+
+    cdef const Py_ssize_t[::1] requests
+
+    def __cinit__(self, *, requests, **_bus):
+        self.requests = self.claim_all(requests)
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef double left_mw
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            left_mw = max(self.shortfall_mw(row), 0.0)
+            for index in range(self.requests.shape[0]):
+                row[self.requests[index]] = clip(row[self.requests[index]], 0, left_mw)
+                left_mw -= row[self.requests[index]]
+
+
 cdef class Balance(Bus):
     """Writes the net demand to ``net_mw``, and IMBALANCE_FIELDS to ``out``. A reset is free."""
 

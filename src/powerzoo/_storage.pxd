@@ -54,11 +54,11 @@ cdef inline void exchange(const Rating* rating, Cell* cell, double step_hours) n
     cell.cost_clipped_power = fabs(asked_mw - p_mw)
 
 
-cdef inline void lose_charge(const Rating* rating, Cell* cell) noexcept nogil:
-    """Take back what the last exchange has stored."""
-    cell.soc -= cell.charged_mwh / (rating.capacity_mwh * cell.capacity_scale)
+cdef inline void lose_charge(const Rating* rating, Cell* cell, double share) noexcept nogil:
+    """Take back a share of what the last exchange has stored."""
+    cell.soc -= share * cell.charged_mwh / (rating.capacity_mwh * cell.capacity_scale)
     cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only
-    cell.stored_gain_mwh -= cell.charged_mwh
+    cell.stored_gain_mwh -= share * cell.charged_mwh
 
 
 cdef inline void start(const Rating* rating, Cell* cell, Clock* clock) noexcept nogil:

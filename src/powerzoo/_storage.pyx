@@ -28,29 +28,34 @@ cdef class Batteries(Fleet):
 
 
 cdef class LostCharge(Stage):
-    """Nothing that ``cells`` drew in a blackout reaches them. It runs after the clock has moved.
+    """What ``cells`` drew does not reach them in a blackout, nor in the share that went unserved.
 
-    The fleet's ratings and records must start as a battery's do.
+    It runs after the clock has moved. The fleet's ratings and records start as a battery's do.
     """
 
     cdef Fleet cells
-    cdef Py_ssize_t converged
+    cdef Py_ssize_t converged, unserved_mw, load_mw
 
-    def __cinit__(self, Fleet cells not None, converged):
+    def __cinit__(self, Fleet cells not None, converged, unserved_mw, load_mw):
         if cells.ratings.shape[1] < len(RATING_FIELDS):
             raise ValueError("these devices have no cells")
         self.cells, self.converged = cells, self.claim(converged)
+        self.unserved_mw, self.load_mw = self.claim(unserved_mw), self.claim(load_mw)
         self.claim(0, cells.row_width)
         self.claim_all(cells.columns, len(CELL_FIELDS))
 
     cdef void step(self, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t lane, device
         cdef const double* rating
+        cdef double* row
         cdef double* record
+        cdef double share
         for lane in range(tile.size):
-            if not tile.rows[lane][self.converged]:
-                for device in range(self.cells.columns.shape[0]):
-                    rating = &self.cells.ratings[device, 0]
-                    record = tile.rows[lane] + self.cells.columns[device]
-                    lose_charge(<Rating*>rating, <Cell*>record)
-                    self.cells.refresh_one(rating, record, <Clock*>tile.rows[lane])
+            row = tile.rows[lane]
+            if row[self.converged] and not row[self.unserved_mw]:
+                continue
+            share = row[self.unserved_mw] / row[self.load_mw] if row[self.converged] else 1
+            for device in range(self.cells.columns.shape[0]):
+                rating, record = &self.cells.ratings[device, 0], row + self.cells.columns[device]
+                lose_charge(<Rating*>rating, <Cell*>record, clip(share, 0, 1))
+                self.cells.refresh_one(rating, record, <Clock*>row)

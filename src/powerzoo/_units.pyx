@@ -227,7 +227,7 @@ cdef class Settle(UnitStage):
 
     cdef const Segment[::1] segments
     cdef Py_ssize_t n_bus, load_mw, p_loss_mw
-    cdef double shunt_mw, lost_load_price, reserve_factor
+    cdef double shunt_mw, lost_load_price, surplus_price, reserve_factor
 
     def __cinit__(
         self, units, account, step_hours, *,
@@ -239,6 +239,8 @@ cdef class Settle(UnitStage):
         self.n_bus, self.shunt_mw = n_bus, shunt_mw
         self.load_mw, self.p_loss_mw = self.claim(load_mw, n_bus), self.claim(p_loss_mw)
         self.lost_load_price, self.reserve_factor = lost_load_price, reserve_factor
+        # A unit with a negative cost must not gain by making what nobody takes.
+        self.surplus_price = -segments["price"].min(initial=0)
 
     cdef void reset(self, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t lane
@@ -281,6 +283,8 @@ cdef class Settle(UnitStage):
             account.gen_cost = self.step_hours * running
             account.no_load_cost = self.step_hours * no_load
             account.lost_load_cost = self.step_hours * self.lost_load_price * account.unserved_mw
+            if self.surplus_price and short_mw < -ROUNDING:
+                account.lost_load_cost = -self.step_hours * self.surplus_price * short_mw
             account.loss_cost = 0
             if row[self.p_loss_mw] and generated_mw > ROUNDING:
                 account.loss_cost = fabs(account.gen_cost) * row[self.p_loss_mw] / generated_mw

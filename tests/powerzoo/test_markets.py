@@ -9,7 +9,7 @@ from episodes import assert_same, play, random_actions
 from gymnasium.utils.env_checker import check_env
 from reference import dc_opf as reference_opf
 
-from powerzoo import BidBasedMarketEnv, CostBasedMarketEnv, load_case, make_task_env
+from powerzoo import BidBasedMarketEnv, CostBasedMarketEnv, evaluate_task, load_case, make_task_env
 from powerzoo.benchmarks import baseline
 from powerzoo.envs import MarketEnv
 from powerzoo.tasks import make_gencos_env
@@ -135,6 +135,7 @@ def test_a_subclass_s_hooks_are_called():
         ({"physics": "ac"}, "another physics"),
         ({"action_smooth_cost": 1}, "action_smooth_cost"),
         ({"skip_grid_opf": False}, "clears once"),
+        ({"control_der": False}, "control_der"),
         ({"n_segments": 0}, "n_segments"),
         ({"battery_bus_id": 6}, "unknown bus 6"),
     ],
@@ -217,3 +218,22 @@ def test_stress_splits_scale_the_test_days():
         for split in ("test", "iid", "demand_shift", "renewable_shock")
     ]
     np.testing.assert_allclose(np.divide(ratios, ratios[0]), [1, 1, 1.1, 1.05])
+
+
+def test_case_id_keeps_an_edited_case5():
+    case = load_case("Case5")
+    unrated = case.replace(lines=case.lines.assign(rateA=0.0))
+    assert make_gencos_env(case_id=unrated).grid.case is unrated
+    assert steady_gencos(case_id="Case5").grid.case.units.p_min.tolist() == [5, 10, 20, 10, 20]
+
+
+def test_nodal_prices_are_paid_only_where_no_action_can_fix_the_units():
+    scenario = {"resources": [{"type": "battery", "bus_id": 2}], "reward": "battery_lmp_arbitrage"}
+    with pytest.raises(ValueError, match="the type 'market'"):
+        make_task_env(scenario | {"grid": {"type": "transmission"}})
+
+
+def test_a_stress_split_is_reported_under_its_name():
+    result = evaluate_task("rule", "gencos_bidding", 1, split="demand_shift")
+    assert (result["split"], result["normalized_score"]) == ("demand_shift", None)
+    assert "for the test split" in result["unscored_because"]

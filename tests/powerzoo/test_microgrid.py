@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 
 from powerzoo import PowerEnv, make_task, make_task_env, make_task_vec
 from powerzoo.data import Profiles
-from powerzoo.envs import BaseEnv, BatteryEnv, DCMicrogridEnv
+from powerzoo.envs import BaseEnv, BatteryEnv, DCMicrogridEnv, FlexLoad
 from powerzoo.envs.microgrid import OOD_SCENARIOS
 
 FULL_DIESEL = [1, 1, 0.5, 0, 1]
@@ -100,6 +100,21 @@ def test_a_subclass_of_a_battery_keeps_to_what_the_island_can_take_or_give():
     assert max(deficit_mw[given_mw < 0].max(), spill_mw[given_mw > 0].max()) < 1e-12
 
 
+def test_flexible_loads_drop_no_more_than_the_islands_load():
+    class Watched(FlexLoad):
+        def status(self):
+            return super().status() | {"watched": True}
+
+    data = Profiles("2030-01-01", 60, load=[1] + [2] * 23)
+    loads = [{"type": kind, "bus_id": 1} for kind in (FlexLoad, Watched)]
+    env = make_task_env(
+        {"grid": {"type": "island", "load_mw": 3, "data": data}, "resources": loads}, None
+    )
+    info = play(env, [[0] * 4] * 2 + [[0.1, 1, 1, 1]], seed=0)[-1][4]  # as the load doubles
+    assert (info["power_deficit_mw"], info["power_spill_mw"]) == (0, 0)
+    assert [load.status()["shift_out_mw"] for load in env.resources.values()] == [0.5, 0]
+
+
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|not having a spec)")
 def test_the_env_is_the_task_and_a_gymnasium_env():
     env = DCMicrogridEnv(split="test")
@@ -107,6 +122,7 @@ def test_the_env_is_the_task_and_a_gymnasium_env():
     check_env(env, skip_render_check=True)
     actions = random_actions(env.action_space, 20)
     steps = play(env, actions, seed=4)
+    assert_same((env.obs(), env.cost()), (steps[-1][0], 0))
     for name in ("dc_microgrid", "dc_microgrid_safe"):
         assert_same(steps, play(make_task_env(name, "test"), actions, seed=4))
     twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))

@@ -217,6 +217,31 @@ def test_a_battery_lowers_the_load_that_the_units_see():
     assert grid.obs(state) in grid.observation_space
 
 
+@pytest.mark.parametrize(("p_mw", "served"), [([0] * 5, 0), ([0, 0, 350, 0, 200], 0.5)])
+def test_a_battery_stores_only_the_share_of_the_load_that_is_served(p_mw, served):
+    grid = steady()
+    battery = BatteryEnv(capacity_mwh=400, power_mw=100, parent=grid, bus_id=2)
+    grid.reset()
+    grid.step({"battery_0": {"p_mw": -100}, "unit_power_mw": p_mw})
+    assert battery.soc == pytest.approx(0.5 + served * 100 * 0.5 * 0.95 / 400)
+
+
+def test_a_surplus_earns_a_unit_with_a_negative_cost_nothing():
+    gencost = load_case(5).gencost.copy()
+    gencost[2, 4] = -20
+    grid = steady(load_case(5).replace(gencost=gencost), load_mw=300)
+    costs = [grid.step({"unit_power_mw": [0, 0, mw, 0, 0]})[-1]["total_cost"] for mw in (300, 520)]
+    assert costs == pytest.approx([-20 * 300 * 0.5] * 2)
+
+
+def test_starting_and_stopping_cost_what_the_case_says():
+    gencost = load_case(5).gencost.copy()
+    gencost[:, 1:3] = 900, 70
+    grid = steady(load_case(5).replace(gencost=gencost), unit_commitment=True)
+    stop, start = (grid.step({"commitment": [on, 1, 1, 1, 1]})[-1] for on in (0, 1))
+    assert (stop["shutdown_cost"], start["startup_cost"]) == (70, 900)
+
+
 def test_resources_can_be_kept_out_of_the_action():
     grid = steady(control_der=False)
     BatteryEnv().attach(grid, 2, "store")

@@ -79,7 +79,7 @@ def evaluate(
     unscored = unscored or why_unscored(env)  # a policy that holds the env can change it too
     return {
         "task_id": getattr(task, "name", None),
-        "split": grid.split,
+        "split": getattr(task, "stress_split", None) or grid.split,
         "n_episodes": len(episodes),
         **return_summary(episodes),
         **score_summary(episodes, None if unscored else task.name),

@@ -77,7 +77,7 @@ def why_unscored(env: Any) -> str | None:
     task = task_of(env)
     if not is_builtin(type(task)) or task.name not in scored_tasks():
         return "there are no reference returns for this env"
-    if task.split != SPLIT:
+    if task.split != SPLIT or task.stress_split:
         return f"the reference returns are for the {SPLIT} split"
     stock = _stock_scenario(task.name)
     if _settings(task) != _settings(stock.task):

@@ -62,7 +62,7 @@ def execute(arguments: Namespace) -> int:
             over_threshold += 0 if spec is None else spec.is_broken_by(costs).sum()
 
     played = n_episodes * n_envs
-    days = f"{grid.split} split" if grid.split else f"{len(grid.days):,} days"
+    days = f"{task.stress_split or grid.split} split" if grid.split else f"{len(grid.days):,} days"
     print_table(
         [
             ("task", f"{task.name} on {grid.case.name}, {days}"),

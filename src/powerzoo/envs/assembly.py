@@ -43,7 +43,10 @@ def assemble(grid: GridEnv) -> Model:
     if grid._has_own_safety_check():
         model.step_stages.append(hooks.check_with_override)
     model.step_stages.append(calendar)
-    model.step_stages += [LostCharge(cells, model["converged"]) for cells in stores]
+    has_units = "unserved_mw" in model.spans
+    shortfall = ("unserved_mw", "total_load_mw") if has_units else ("zero", "one")
+    columns = [model[name] for name in ("converged", *shortfall)]
+    model.step_stages += [LostCharge(cells, *columns) for cells in stores]
     outlook = [PROGRESS] if settles else []
     if reward.needs_prices or objective.price_hours:
         outlook += add_price_outlook(model, grid, objective.price_hours)

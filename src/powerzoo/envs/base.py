@@ -49,11 +49,11 @@ class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
         """What an agent sees of ``state``."""
         return state
 
-    def reward(self, reward: float, state: Any, info: Info) -> float:
+    def reward(self, reward: float = 0.0, state: Any = None, info: Info | None = None) -> float:
         """Hook: the step's reward, given the one that the env has computed."""
         return reward
 
-    def cost(self, state: Any, info: Info) -> float:
+    def cost(self, state: Any = None, info: Info | None = None) -> float:
         """Hook: a safety cost of your own, which is added to those that the env computes."""
         return 0.0
 

@@ -82,8 +82,8 @@ def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> l
 
 
 def _nodal_sales(model: Model, devices: Sequence[str]) -> list[Term]:
-    if "lmp" not in model.spans:
-        raise ValueError("this reward needs nodal prices: use a market, or solver_mode='opf'")
+    if "unit_profit" not in model.spans:  # elsewhere an action can fix the units, and so the price
+        raise ValueError("this reward needs nodal prices: give the grid the type 'market'")
     pairs = zip(columns_of(model, devices, "lmp"), columns_of(model, devices, "p_mw"), strict=True)
     return [Term(model.step_hours, *pair) for pair in pairs] + _operating_costs(model, devices)
 

@@ -72,8 +72,10 @@ class Task(Shared, ABC):
     ) -> None:
         self.constraint_tightness = choice(constraint_tightness, "constraint_tightness", TIGHTNESS)
         self._stress, self._load_scale = Stress(), 1.0
+        self.stress_split = None
         if isinstance(split, str) and split in self.STRESS_SPLITS:
-            self._stress, split = self.STRESS_SPLITS[split], "test"
+            self._stress = self.STRESS_SPLITS[split]
+            self.stress_split, split = None if self._stress == Stress() else split, "test"
         self._chose_split = not isinstance(split, _Unchosen)
         self.split = split if self._chose_split else str(split)
         self.case = None if case is None else load_case(case)

@@ -105,8 +105,7 @@ class GenCosTask(MultiAgentTask):
         **settings: Any,
     ) -> None:
         if case_id is not None:
-            refuse(settings.get("case"), "case with case_id", "they are the same")
-            settings["case"] = None if load_case(case_id).name == "Case5" else case_id
+            settings["case"] = _one_case(settings.get("case"), case_id)
         if delta_t_hours is not None:
             refuse(
                 settings.get("delta_t_minutes"), "delta_t_minutes with delta_t_hours", "give one"
@@ -157,12 +156,21 @@ def make_gencos_env(
     if load_profiles is not None:
         clash = kwargs.keys() & {"data", "max_load_ratio", "split"}
         refuse(bool(clash), f"{' and '.join(clash)} with load_profiles", "they set the load")
+        case = _one_case(case, kwargs.pop("case_id", None))
         case, shapes, ratio = _with_loads(
             case5() if case is None else load_case(case), load_profiles
         )
         data = Profiles("2016-01-01", GenCosTask(**kwargs).step_minutes, system_load=shapes)
         kwargs |= {"data": data, "max_load_ratio": ratio, "split": None}
     return GenCosTask(case=case, **kwargs).create_pettingzoo_env()
+
+
+def _one_case(case: CaseLike | None, case_id: CaseLike | None) -> CaseLike | None:
+    """None for the task's own version of Case5, which is what that ``case_id`` stands for."""
+    if case_id is None:
+        return case
+    refuse(case, "case with case_id", "they are the same")
+    return None if load_case(case_id) is load_case("Case5") else case_id
 
 
 def _with_loads(case: Case, load_profiles: ArrayLike) -> tuple[Case, ArrayLike, float]:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._derived import Sum
-from powerzoo._island import IMBALANCE_FIELDS, Balance, StorageRoom
+from powerzoo._flexload import FlexLoads
+from powerzoo._island import IMBALANCE_FIELDS, Balance, LoadRoom, StorageRoom
 from powerzoo._reward import Reward
 from powerzoo._series import Lookahead
 from powerzoo._stage import Pipeline
@@ -26,7 +27,7 @@ from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv
 from powerzoo.envs.hosting import step_hosted_last
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import BatteryEnv, DataCenterEnv, DieselResource, SolarEnv
+from powerzoo.envs.resource import BatteryEnv, DataCenterEnv, DieselResource, FlexLoad, SolarEnv
 from powerzoo.envs.resource.compiled import MAX_RATING, CompiledResource
 from powerzoo.envs.rewards import Term, columns_of
 from powerzoo.powerflow import PowerFlow, solve
@@ -118,6 +119,7 @@ class IslandGridEnv(GridEnv):
         del model.tunables["line_rating_scale"]
         if not self.load_mw:
             del model.tunables["load_scale"]
+        self._limit_flexible_loads(model)
         self._add_balance(model)
         self._add_info(model)
         devices = [d for d in self.sub_resources.values() if isinstance(d, CompiledResource)]
@@ -129,6 +131,24 @@ class IslandGridEnv(GridEnv):
             Field("deficit_norm", "power_deficit_mw", per_mw, low=0),
             Field("spill_norm", "power_spill_mw", per_mw, low=0),
         ]
+
+    def _limit_flexible_loads(self, model: Model) -> None:
+        """Each can drop its share of the island's load, by size: there are no other customers."""
+        loads: dict[str, Any] = {name: self.sub_resources[name] for name in self._named(FlexLoad)}
+        total_mva = sum(load._largest_mva() for load in loads.values()) or 1
+        for name, load in loads.items():
+            room = LoadRoom(
+                requests=[model[f"{name}/{part}_request_mw"] for part in ("curtail", "shift")],
+                injections=[],
+                load_ratio=model["load_ratio"],
+                load_mw=self.load_mw * load._largest_mva() / total_mva,
+            )
+            if name in model.hosted:
+                stages = [room, load._own_kernel(model, f"{name}/")]
+                model.solo_pipelines[f"{name}/", "step"] = Pipeline(stages)
+            else:
+                fleet = next(s for s in model.step_stages if isinstance(s, FlexLoads))
+                model.step_stages.insert(model.step_stages.index(fleet), room)
 
     def _add_balance(self, model: Model) -> None:
         def bus(devices: list[str]) -> dict[str, Any]:

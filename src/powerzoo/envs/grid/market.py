@@ -157,6 +157,13 @@ class MarketGridEnv(TransGridEnv):
         super().__init__(case, *grid_args, **trans_kwargs)
         self.state_columns += ("lmp",)
 
+    def _add_network(self, model: Model) -> None:
+        super()._add_network(model)
+        for name, device in self.sub_resources.items():
+            row = int(self.case.bus_rows(device.bus_id)[0])
+            model.alias(f"{name}/lmp", model["lmp"] + row)
+            model.alias(f"{name}/lmp_sum", model["lmp_sum"] + row)
+
     def _make_system(self, *arguments: Any, **settings: Any) -> Transmission:
         settings |= vars(self).pop("_market_settings")
         return Market(*arguments, **settings)

@@ -187,10 +187,6 @@ class TransGridEnv(GridWithUnits):
             del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]
         if not self.control_der:
             model.actors = {k: a for k, a in model.actors.items() if k not in self.sub_resources}
-        for name, device in self.sub_resources.items() if self.system.optimises else ():
-            row = int(self.case.bus_rows(device.bus_id)[0])
-            model.alias(f"{name}/lmp", model["lmp"] + row)
-            model.alias(f"{name}/lmp_sum", model["lmp_sum"] + row)
 
     @property
     def largest_bus_load_mw(self) -> float:

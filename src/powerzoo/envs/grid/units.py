@@ -28,7 +28,8 @@ class Units(Shared):
     """One unit for each row of the case's ``gen``; one that is out of service has no range.
 
     Args:
-        settings: maps keys of ``DEFAULTS`` to one number, or one for each unit.
+        settings: maps keys of ``DEFAULTS`` to one number, or one for each unit. Without
+            ``costs``, those of starting and stopping default to the case's.
 
     Attributes:
         table: a read-only record for each unit, with those keys, ``p_min_mw`` and ``p_max_mw``.
@@ -53,7 +54,10 @@ class Units(Shared):
         table["bus"] = case.bus_rows(self.bus_ids)
         table["p_min_mw"], table["p_max_mw"] = p_min_mw, p_max_mw
         table["fixed_cost"] = running * self.costs.fixed
-        for name, given in (DEFAULTS | section(settings, "units", DEFAULTS)).items():
+        usual: dict[str, Any] = dict(DEFAULTS)
+        if costs is None:
+            usual["startup_cost"], usual["shutdown_cost"] = case.gencost[: len(table), 1:3].T
+        for name, given in (usual | section(settings, "units", DEFAULTS)).items():
             values = bounded(given, name)
             if values.shape not in ((), table.shape) or (values < 0).any():
                 raise ValueError(f"{name} must be one number or {len(table)}, none negative")

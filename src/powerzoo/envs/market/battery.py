@@ -85,6 +85,7 @@ class CostBasedMarketEnv(GridOwner, MarketEnv):
         **grid_kwargs: Any,
     ) -> None:
         refuse(grid_kwargs.get("max_markup"), "max_markup", "units bid in the gencos_bidding task")
+        refuse(not grid_kwargs.get("control_der", True), "control_der=False", "the battery acts")
         battery = {
             "type": "battery",
             "name": BATTERY,

@@ -11,6 +11,7 @@ from powerzoo._types import Info, Observation
 from powerzoo._validate import integer
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates
+from powerzoo.envs.flat_env import FlatEnv
 from powerzoo.envs.grid_owner import GridOwner
 from powerzoo.envs.microgrid.plant import flatten_plant, plant_config
 from powerzoo.envs.power_env import PowerEnv
@@ -93,6 +94,9 @@ class DCMicrogridEnv(GridOwner):
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         return self.obs(observation), reward, terminated, truncated, info
+
+    def obs(self, state: Any = None) -> Any:
+        return FlatEnv._join(self.env, None) if state is None else state
 
     def _build(self, plant: dict[str, Any]) -> None:
         config = plant_config(plant, self.delta_t_minutes)
