@@ -2,14 +2,16 @@
 
 import numpy as np
 
+cimport numpy as cnp
 from libc.math cimport isfinite
 
 from ns_gym._values cimport own_copy
 
 from ns_gym.wrappers.tunable import Range
 
+cnp.import_array()
+
 cdef tuple FLOATS = (float, np.floating)
-cdef object Array = np.ndarray
 
 
 def propose(dict functions not None, dict tunables not None, env, t):
@@ -24,17 +26,17 @@ def propose(dict functions not None, dict tunables not None, env, t):
         if not is_allowed(value, tunable.constraint):
             refused.append(name)
             continue
-        if isinstance(delta, Array):
+        if cnp.PyArray_Check(delta):
             delta = np.abs(delta).sum() if delta.ndim else delta.item()
         values[name], flags[name], deltas[name] = value, 1, delta
     return (values, flags, deltas), refused
 
 
 cdef bint is_allowed(value, constraint) except -1:
-    if isinstance(value, FLOATS):
+    if type(value) is not list and isinstance(value, FLOATS):
         if not isfinite(value):
             return False
-    elif isinstance(value, Array):
+    elif cnp.PyArray_Check(value):
         if not np.isfinite(value).all():
             return False
         if isinstance(constraint, Range):
