@@ -236,6 +236,16 @@ def test_a_device_may_read_its_grid_and_its_neighbours():
     assert observation["resources"][-2:] == pytest.approx(expected)
 
 
+def test_a_device_that_takes_no_actions_is_still_observed_under_any_keys():
+    class Numbered(Heater):
+        def obs(self, state=None):
+            return {1: self.celsius / 20}
+
+    grid = {"type": "transmission", "control_der": False}
+    env = PowerEnv({"grid": grid, "resources": [{"type": Numbered, "bus_id": 2}]})
+    assert env.reset(seed=0)[0]["resources"].tolist() == [1]
+
+
 def test_an_observation_of_another_shape_is_named():
     class Fickle(Heater):
         def obs(self, state=None):

@@ -39,6 +39,7 @@ def declare(model: Model, name: str, resource: ResourceEnv, probe: GridEnv | Non
             model.add(f"{name}/{quantity}")
     bounds = [] if probe is None else _observation_bounds(probe.sub_resources[name])
     model.add(f"{name}/obs", len(bounds))
+    model.hosted_keys[name] = dict.fromkeys(key for key, _, _ in bounds)
     return [
         Field(f"{name}/{key}", f"{name}/obs", low=low, high=high, position=position)
         for position, (key, low, high) in enumerate(bounds)
@@ -125,7 +126,7 @@ def observe_hosted(grid: GridEnv, given: Mapping[str, Any]) -> None:
         span = simulator.model.spans[f"{name}/obs"]
         if span.start < span.stop:
             seen = _flat(grid.sub_resources[name].obs())
-            keys = simulator.model.actors[name].observed
+            keys = simulator.model.hosted_keys[name]
             if seen.keys() != keys.keys():
                 raise ValueError(f"{name}.obs() gave {list(keys)} at first, and now {list(seen)}")
             values = [seen[key] for key in keys]
