@@ -14,6 +14,11 @@ ALL_KINDS = [
 ]
 
 
+def watched(kind):
+    """A subclass that changes nothing, and yet runs in Python."""
+    return type("Watched", (kind,), {"status": lambda self: kind.status(self)})
+
+
 class Heater(ResourceEnv):
     def __init__(self, rating_mw=0.2):
         super().__init__()

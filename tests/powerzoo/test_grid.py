@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from devices import watched
 from networks import random_feeder, two_buses
 from reference import newton
 
@@ -81,16 +82,11 @@ def test_selling_into_a_blackout_earns_nothing():
     assert env.step({"battery_0": [1]})[1] == 0
 
 
-class WatchedBattery(BatteryEnv):
-    def status(self):
-        return super().status() | {"watched": True}
-
-
 @pytest.mark.parametrize(
     "store",
     [
         {"type": "battery", "capacity_mwh": 9, "power_mw": 1},
-        {"type": WatchedBattery, "capacity_mwh": 9, "power_mw": 1},
+        {"type": watched(BatteryEnv), "capacity_mwh": 9, "power_mw": 1},
         {"type": "vehicle", "soc_init": 0.5},
     ],
 )

@@ -6,6 +6,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
+from devices import watched
 from episodes import assert_same, play, play_baseline, random_actions
 from gymnasium.utils.env_checker import check_env
 
@@ -81,10 +82,6 @@ def test_batteries_share_what_an_island_lacks():
 
 
 def test_a_subclass_of_a_battery_keeps_to_what_the_island_can_take_or_give():
-    class Watched(BatteryEnv):
-        def status(self):
-            return super().status() | {"watched": True}
-
     def day(*kinds):
         cells = [{"type": kind, "bus_id": 1, "capacity_mwh": 2, "power_mw": 0.5} for kind in kinds]
         sun = {"type": "solar", "bus_id": 1, "capacity_mw": 1}
@@ -92,8 +89,9 @@ def test_a_subclass_of_a_battery_keeps_to_what_the_island_can_take_or_give():
         env = make_task_env({"grid": grid, "resources": [*cells, sun], "reward": "island_cost"})
         return play(env, random_actions(env.action_space, 48), **SUNNY_DAY)
 
-    assert_same([step[:4] for step in day(Watched)], [step[:4] for step in day(BatteryEnv)])
-    steps = day(Watched, Watched, BatteryEnv)
+    own = watched(BatteryEnv)
+    assert_same([step[:4] for step in day(own)], [step[:4] for step in day(BatteryEnv)])
+    steps = day(own, own, BatteryEnv)
     given_mw, deficit_mw, spill_mw = (
         column(steps, f"{key}_mw") for key in ("p_batt", "power_deficit", "power_spill")
     )
@@ -101,12 +99,8 @@ def test_a_subclass_of_a_battery_keeps_to_what_the_island_can_take_or_give():
 
 
 def test_flexible_loads_drop_no_more_than_the_islands_load():
-    class Watched(FlexLoad):
-        def status(self):
-            return super().status() | {"watched": True}
-
     data = Profiles("2030-01-01", 60, load=[1] + [2] * 23)
-    loads = [{"type": kind, "bus_id": 1} for kind in (FlexLoad, Watched)]
+    loads = [{"type": kind, "bus_id": 1} for kind in (FlexLoad, watched(FlexLoad))]
     env = make_task_env(
         {"grid": {"type": "island", "load_mw": 3, "data": data}, "resources": loads}, None
     )

@@ -6,7 +6,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
-from devices import ALL_KINDS, BATTERY, Heater
+from devices import ALL_KINDS, BATTERY, Heater, watched
 from episodes import assert_same, info_of_env, play, random_actions
 
 from powerzoo import evaluate_task, make_task_env, make_task_vec
@@ -178,11 +178,6 @@ def test_a_grids_own_load_scale_holds_in_a_task():
             self.load_scale = 1.3
 
     assert make_task_env({"grid": {"type": Heavy}}).grid.load_scale == 1.3
-
-
-def watched(kind):
-    """A subclass that changes nothing, and yet runs in Python."""
-    return type("Watched", (kind,), {"status": lambda self: kind.status(self)})
 
 
 def test_an_idle_subclass_of_a_plant_curtails_nothing():

@@ -69,7 +69,7 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         **kwargs: Any,
     ) -> None:
         _check.environment(env)
-        if any(isinstance(layer, NSWrapper) for layer in layers(env)):
+        if drifting_layer(env) is not None:
             raise ValueError("env already drifts; give all its parameters to one wrapper")
         gym.Wrapper.__init__(self, env)
         self.change_notification = _check.flag(change_notification, "change_notification")
@@ -195,10 +195,16 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return f"<{type(self).__name__}({drift}){self.env}>"
 
 
+def drifting_layer(env: Env) -> NSWrapper | None:
+    """The wrapper that makes the env drift. There is at most one."""
+    return next((layer for layer in layers(env) if isinstance(layer, NSWrapper)), None)
+
+
 def planning_copy(env: Env, streams: Streams) -> Env:
     """A copy of all the layers, with the planning env in place of the one that drifts."""
-    drifting = (layer for layer in layers(env) if isinstance(layer, NSWrapper))
-    twin = clone(env, streams, {id(layer): layer.get_planning_env() for layer in drifting})
+    drifting = drifting_layer(env)
+    substitutes = {} if drifting is None else {id(drifting): drifting.get_planning_env()}
+    twin = clone(env, streams, substitutes)
     for layer in layers(twin)[:-1]:
         vars(layer)["_cached_spec"] = None  # it would give away the update functions
     return twin

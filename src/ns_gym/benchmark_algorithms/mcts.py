@@ -7,11 +7,10 @@ from typing import Any
 import gymnasium as gym
 
 from ns_gym import _check
-from ns_gym._copying import layers
 from ns_gym._random import Streams
-from ns_gym.base import Agent, NSWrapper
+from ns_gym.base import Agent
 from ns_gym.base.observation import bare_state
-from ns_gym.base.wrapper import Env
+from ns_gym.base.wrapper import Env, drifting_layer
 from ns_gym.benchmark_algorithms import _uct
 from ns_gym.benchmark_algorithms.simulators import simulator_for
 
@@ -89,7 +88,7 @@ class MCTS(Agent):
 
     def _fork(self, env: Env) -> Streams:
         """Randomness for one search, taken without advancing any that the env draws from."""
-        drifting = next((layer for layer in layers(env) if isinstance(layer, NSWrapper)), None)
+        drifting = drifting_layer(env)
         self._searches += 1
         if self._streams is not None:
             return self._streams.fork(self._searches)

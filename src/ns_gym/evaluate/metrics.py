@@ -8,11 +8,11 @@ from typing import Any
 from gymnasium.spaces import Discrete
 
 from ns_gym import _check
-from ns_gym._copying import clone, layers
+from ns_gym._copying import clone
 from ns_gym._random import Streams
 from ns_gym._tabular import transition_table
-from ns_gym.base import Evaluator, NSWrapper, StableBaselineWrapper
-from ns_gym.base.wrapper import Env
+from ns_gym.base import Evaluator, StableBaselineWrapper
+from ns_gym.base.wrapper import Env, drifting_layer
 from ns_gym.benchmark_algorithms import MCTS
 from ns_gym.evaluate.episode import DEFAULT_MAX_STEPS, check_agent, play
 
@@ -114,7 +114,7 @@ class EnsembleMetric(Evaluator):
 
 def _from_the_same_start(env: Env, seed: int) -> Env:
     """A copy where the drift outlasts a reset, or an agent would begin where the last one ended."""
-    drifting = next((layer for layer in layers(env) if isinstance(layer, NSWrapper)), None)
+    drifting = drifting_layer(env)
     if drifting is None or not drifting.persistent_params:
         return env
     copies: dict[int, Any] = {}

@@ -120,8 +120,10 @@ def evaluate_task(
     if flag(batched, "batched") and framework is not None:
         raise ValueError("a native batch has no framework: give one of batched and framework")
     task_name = name_or_config(task_name)
-    usual_split = make_task(task_name, **task_kwargs).eval_protocol["split"]
-    split = task_kwargs.pop("split", override_split or usual_split)
+    if "split" in task_kwargs:
+        split = task_kwargs.pop("split")
+    else:
+        split = override_split or make_task(task_name, **task_kwargs).eval_protocol["split"]
     kind = choice(policy, "baseline", KINDS) if isinstance(policy, str) else None
     kind = policy.kind if isinstance(policy, Baseline) else kind
     seed_start = 0 if override_seed is None else override_seed
@@ -137,9 +139,15 @@ def evaluate_task(
             env = envs
         elif batched:
             raise ValueError("this task has wrappers or overrides, so it cannot be played batched")
-    limits = cost_threshold, cost_thresholds
     return evaluate(
-        policy, env, override_n_episodes, seed_start, verbose, None, *limits, executor=executor
+        policy,
+        env,
+        override_n_episodes,
+        seed_start,
+        verbose,
+        cost_threshold=cost_threshold,
+        cost_thresholds=cost_thresholds,
+        executor=executor,
     )
 
 

@@ -29,10 +29,10 @@ _OWN_BRANCH = 1  # NumPy ignores trailing zeros in a seed, which would repeat a 
 def declare(model: Model, name: str, resource: ResourceEnv, probe: GridEnv | None) -> list[Field]:
     """Give the resource its columns, and return the fields that its twin on ``probe`` observes."""
     model.hosted[name] = copy.deepcopy(resource.action_space)
-    if isinstance(resource, CompiledResource) and model.hosted[name] == box_of(
-        resource._commands()
-    ):
-        model.hosted_actions[name] = resource._in_model(resource._commands(), f"{name}/")
+    if isinstance(resource, CompiledResource):
+        commands = resource._commands()
+        if model.hosted[name] == box_of(commands):
+            model.hosted_commands[name] = resource._in_model(commands, f"{name}/")
     counted = [f"counted_{key}" for key in resource._named_costs()]
     for quantity in ("p_mw", "q_mvar", "cost", *_FROM_STATUS, *counted):
         if f"{name}/{quantity}" not in model.spans:

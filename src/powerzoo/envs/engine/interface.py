@@ -125,8 +125,8 @@ class Interface(Shared):
 def _commands(model: Model, device: str) -> list[Field]:
     if device not in model.hosted:
         return model.actions[device]
-    if device in model.hosted_actions:
-        return model.hosted_actions[device]
+    if device in model.hosted_commands:
+        return model.hosted_commands[device]
     space = model.hosted[device]
     if not isinstance(space, spaces.Box):
         raise TypeError(f"only a Box action space can be flattened, but {device} has {space}")

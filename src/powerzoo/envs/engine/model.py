@@ -92,7 +92,7 @@ class Model(Shared):
         self.observations: dict[str, list[Field]] = {}  # by group
         self.actions: dict[str, list[Field]] = {}  # by device, for those that kernels step
         self.hosted: dict[str, spaces.Space[Any]] = {}  # the others' action spaces
-        self.hosted_actions: dict[str, list[Field]] = {}  # what those spaces' entries stand for
+        self.hosted_commands: dict[str, list[Field]] = {}  # what those spaces' entries stand for
         self.hosted_keys: dict[str, dict[Any, None]] = {}  # of their obs(), in the columns' order
         self.hosted_last: list[str] = []  # the devices that the grid steps after the kernels
         self.solo_pipelines: dict[tuple[str, str], Pipeline] = {}  # by device and phase

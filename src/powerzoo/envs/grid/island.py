@@ -136,6 +136,7 @@ class IslandGridEnv(GridEnv):
         """Each can drop its share of the island's load, by size: there are no other customers."""
         loads: dict[str, Any] = {name: self.sub_resources[name] for name in self._named(FlexLoad)}
         total_mva = sum(load._largest_mva() for load in loads.values()) or 1
+        rooms = []
         for name, load in loads.items():
             room = LoadRoom(
                 requests=[model[f"{name}/{part}_request_mw"] for part in ("curtail", "shift")],
@@ -147,8 +148,10 @@ class IslandGridEnv(GridEnv):
                 stages = [room, load._own_kernel(model, f"{name}/")]
                 model.solo_pipelines[f"{name}/", "step"] = Pipeline(stages)
             else:
-                fleet = next(s for s in model.step_stages if isinstance(s, FlexLoads))
-                model.step_stages.insert(model.step_stages.index(fleet), room)
+                rooms.append(room)
+        if rooms:
+            [at] = [k for k, stage in enumerate(model.step_stages) if isinstance(stage, FlexLoads)]
+            model.step_stages[at:at] = rooms
 
     def _add_balance(self, model: Model) -> None:
         def bus(devices: list[str]) -> dict[str, Any]:
