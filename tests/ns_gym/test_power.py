@@ -203,3 +203,15 @@ def test_a_safety_wrapper_goes_outside_and_the_errors_say_so():
     env.reset(seed=0)
     _, _, cost, _, _, info = env.step([-1.0])
     assert cost == info["cost"]
+
+
+def test_a_resource_of_ones_own_is_no_battery_for_having_a_capacity_scale():
+    class Tank(ResourceEnv):
+        capacity_scale = 1.0
+
+        def step(self, action):
+            pass
+
+    env = NSPowerWrapper(powerzoo.make_task_env({"resources": [{"type": Tank, "bus_id": 2}]}), {})
+    assert "load_scale" in env.tunables
+    assert "battery_capacity_scale" not in env.tunables

@@ -323,3 +323,8 @@ def test_bad_input_to_a_batch_that_steps_one_by_one_changes_nothing():
         with pytest.raises(ValueError, match=cause):
             attempt()
     assert (envs.get_attr("time_step"), envs.get_attr("load_scale")) == ((0, 0), (1, 2))
+
+
+def test_a_task_that_steps_one_by_one_is_not_evaluated_batched():
+    with pytest.raises(ValueError, match="cannot be played batched"):
+        evaluate_task("idle", {"grid": {"type": CountingGrid}}, 1, batched=True)
