@@ -45,8 +45,6 @@ cdef class BatchInfo:
         self.n_rows = first + len(self.floats + self.flags + self.counts)
         self.n_rows += sum([width for _, width in self.vectors])
         self.template = dict.fromkeys([*self.floats, *self.flags, *self.counts, *layout.vectors])
-        for key, constant in layout.constants.items():
-            self.template[key] = np.broadcast_to(np.fromiter([constant], object), n_envs)
         self.masks = tuple([f"_{key}" for key in self.template])
         self.template |= dict.fromkeys(self.masks)
 

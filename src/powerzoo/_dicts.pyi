@@ -13,7 +13,6 @@ class RowReader(Stage):
         flags: dict[str, int],
         counts: dict[str, int],
         vectors: dict[str, list[int]],
-        constants: dict[str, Any],
     ) -> None: ...
     def read(self, table: Floats, env: int) -> Info: ...
 

@@ -27,20 +27,20 @@ cdef const double* row_of(cnp.ndarray table, Py_ssize_t env, Py_ssize_t width) e
 
 @cython.final
 cdef class RowReader(Stage):
-    """Builds a dict from one env's row. Each argument but ``constants`` maps keys to columns."""
+    """Builds a dict from one env's row. Each argument maps keys to columns."""
 
     cdef dict template
     cdef tuple keys, vectors
     cdef const Py_ssize_t[::1] columns
     cdef Py_ssize_t n_floats, n_flags
 
-    def __cinit__(self, dict floats, dict flags, dict counts, dict vectors, dict constants):
+    def __cinit__(self, dict floats, dict flags, dict counts, dict vectors):
         self.keys = (*floats, *flags, *counts)
         self.columns = self.claim_all([*floats.values(), *flags.values(), *counts.values()])
         self.n_floats, self.n_flags = len(floats), len(flags)
         self.vectors = tuple([(key, self.claim_all(columns)) for key, columns in vectors.items()])
         # Copying a dict that has all its keys is faster than growing one.
-        self.template = dict.fromkeys([*self.keys, *vectors]) | constants
+        self.template = dict.fromkeys([*self.keys, *vectors])
 
     def read(self, cnp.ndarray table not None, Py_ssize_t env):
         return self.fill(self.template.copy(), row_of(table, env, self.row_width))

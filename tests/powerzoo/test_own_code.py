@@ -137,7 +137,7 @@ def test_the_hooks_of_a_grid_are_called_in_a_batch_too():
     assert rewards.tolist() == [7, 7]
     assert info["v_min_pu"] == pytest.approx(0.913090, abs=1e-5)
     assert info["cost_sum"].tolist() == [2.5, 2.5]
-    assert info["constraint_names"][0][-1] == "custom"
+    assert envs.constraint_names()[-1] == "custom"
 
 
 class CountingGrid(DistGridEnv):

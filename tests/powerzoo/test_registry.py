@@ -85,7 +85,7 @@ def test_the_catalog_describes_the_envs_as_they_are():
     for card in catalog:
         env = gym.make(card["gymnasium_id"])
         assert env.grid.max_episode_steps == card["default_episode_horizon_steps"]
-        assert list(env.reset()[1]["selected_constraint_names"]) == card["constraint_names"]
+        assert list(env.selected_constraint_names()) == card["constraint_names"]
         assert env.get_wrapper_attr("cost_threshold") == sum(card["cost_thresholds"])
         assert card["default_observation_mode"] in card["supported_observation_modes"]
         assert (len(env.observation_space.shape) == 2) == (card["agent_mode"] == "multi")

@@ -63,11 +63,11 @@ def test_costs_add_up_in_every_step_of_an_episode(name, split):
     for _, reward, _, _, info in steps:
         assert {key: type(info[key]) for key in CONTRACT_KEYS} == CONTRACT_KEYS
         assert np.isfinite(reward)
-        costs = dict(zip(info["constraint_names"], info["constraint_costs"], strict=True))
+        costs = dict(zip(env.constraint_names(), info["constraint_costs"], strict=True))
         assert min(costs.values()) >= 0
         assert costs == {key: info[f"cost_{key}"] for key in costs}
         assert info["cost_sum"] == pytest.approx(sum(costs.values()))
-        selected = [costs[key] for key in info["selected_constraint_names"]]
+        selected = [costs[key] for key in env.selected_constraint_names()]
         assert info["selected_constraint_costs"].tolist() == selected
         assert info["cost"] == info["selected_cost_sum"] == pytest.approx(sum(selected))
         assert info["cost_resource"] == pytest.approx(sum(info[k] for k in info if "/cost_" in k))

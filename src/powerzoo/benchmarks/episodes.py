@@ -106,7 +106,8 @@ def _play_wave(
         return values[index] if is_batch else values
 
     def named(key: str, index: int) -> dict[str, float]:
-        names = part(shared[f"{key}_names"], index)
+        method = f"{key}_names"
+        names = next(getattr(layer, method)() for layer in layers_of(env) if hasattr(layer, method))
         return dict(zip(names, part(sums[f"{key}_costs"], index).tolist(), strict=True))
 
     return [

@@ -164,7 +164,7 @@ def _thresholds(env: Any, given: Any) -> dict[str, float]:
     specs = [vars(layer).get("constraint_spec") for layer in layers_of(env)]
     task = task_of(env)
     spec = next(filter(None, [*specs, task and task.constraint_spec()]), None)
-    usual = grid_of(env).model.info.constants["selected_constraint_names"]
+    usual = grid_of(env).selected_constraint_names()
     names = spec.selected_names if spec else usual
     thresholds = dict(zip(names, spec.thresholds, strict=True)) if spec else {}
     if not isinstance(given, Mapping | None):

@@ -159,7 +159,7 @@ def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) 
     info.flags["is_safe"] = model["is_safe"]
     info.vectors["constraint_costs"] = list(columns.values())
     info.vectors["selected_constraint_costs"] = [columns[name] for name in selected]
-    info.constants |= {"constraint_names": names, "selected_constraint_names": selected}
+    model.constraint_names, model.selected_constraint_names = names, selected
 
 
 def _add_reward(model: Model, grid: GridEnv) -> None:

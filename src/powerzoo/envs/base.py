@@ -61,6 +61,10 @@ class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
         """The names of the entries of ``info["constraint_costs"]``."""
         return ()
 
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        """The names of the entries of ``info["selected_constraint_costs"]``."""
+        return ()
+
 
 def overrides(env: object, stock: type, methods: Iterable[str]) -> bool:
     """Whether a subclass, or an assignment on the instance, has replaced one of the methods."""

@@ -11,7 +11,7 @@ from powerzoo._arrays import as_action
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Floats, Info, Observation
 from powerzoo.envs.base import overrides
-from powerzoo.envs.engine.attributes import TunablesOfGrid
+from powerzoo.envs.engine.attributes import ConstraintsOfGrid, TunablesOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.grid import GridEnv
@@ -21,7 +21,7 @@ from powerzoo.envs.resource import ResourceEnv
 _OUTER_METHODS = ("step", "reset", "obs")
 
 
-class FlatEnv(CheapCopy, TunablesOfGrid, gym.Wrapper[Any, Any, Any, Any], ABC):
+class FlatEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Wrapper[Any, Any, Any, Any], ABC):
     """Wraps a ``PowerEnv`` or a grid.
 
     Where nothing lies between it and the kernels, it steps them directly and builds no dict.

@@ -3,11 +3,17 @@
 from typing import Any
 
 from powerzoo.envs.base import BaseEnv
-from powerzoo.envs.engine.attributes import Fixed, OfGrid, TunablesByName, TunablesOfGrid
+from powerzoo.envs.engine.attributes import (
+    ConstraintsOfGrid,
+    Fixed,
+    OfGrid,
+    TunablesByName,
+    TunablesOfGrid,
+)
 from powerzoo.envs.grid import GridEnv
 
 
-class GridOwner(TunablesOfGrid, TunablesByName, BaseEnv):
+class GridOwner(ConstraintsOfGrid, TunablesOfGrid, TunablesByName, BaseEnv):
     """Its clock and seed are the grid's, whose step calls its ``reward`` and ``cost`` hooks."""
 
     grid: GridEnv
@@ -26,6 +32,3 @@ class GridOwner(TunablesOfGrid, TunablesByName, BaseEnv):
     @property
     def max_steps(self) -> int:
         return self.grid.max_episode_steps
-
-    def constraint_names(self) -> tuple[str, ...]:
-        return self.grid.constraint_names()

@@ -32,6 +32,12 @@ class OneByOne(SyncVectorEnv):
             actions = as_action(actions, space.shape, "actions")
         return super().step(actions)
 
+    def constraint_names(self) -> tuple[str, ...]:
+        return tuple(self.envs[0].get_wrapper_attr("constraint_names")())
+
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        return tuple(self.envs[0].get_wrapper_attr("selected_constraint_names")())
+
     def set_attr(self, name: str, values: Any) -> None:
         """Set a tunable, or any attribute that the envs have."""
         model = self.envs[0].get_wrapper_attr("grid").model

@@ -16,6 +16,7 @@ from powerzoo._batch_info import BatchInfo
 from powerzoo._threads import slice_size, thread_count
 from powerzoo._types import Floats, Indices, Info, Observation
 from powerzoo._validate import choice, integer
+from powerzoo.envs.engine.attributes import ConstraintsOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import Model
 from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator, checked_seed
@@ -27,7 +28,7 @@ Mask = NDArray[np.bool_]
 _OUTCOME_ROWS = 3  # of a report: reward, terminated and truncated
 
 
-class BatchEnv(VectorEnv[Any, Any, Any]):
+class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
     """``num_envs`` copies of a grid behind one interface.
 
     Env ``i`` of a batch seeded ``s`` replays the single env seeded ``s + i``, bit for bit and

@@ -13,7 +13,7 @@ ROUNDING = 1e-6  # an excess this small comes from float32 actions, not from the
 
 @dataclass(frozen=True)
 class ConstraintSpec:
-    """A task's choice among ``info["constraint_names"]``.
+    """A task's choice among an env's ``constraint_names()``.
 
     Attributes:
         thresholds: the most that each cost may add up to over an episode.

@@ -28,6 +28,12 @@ class _CostWrapper(CheapCopy, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordC
             low=0,
         )
 
+    def constraint_names(self) -> tuple[str, ...]:
+        return tuple(self.env.get_wrapper_attr("constraint_names")())
+
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        return tuple(self.env.get_wrapper_attr("selected_constraint_names")())
+
 
 class SafeRLWrapper(_CostWrapper):
     """Steps return ``(obs, reward, cost, terminated, truncated, info)``, as in Safety-Gymnasium."""
@@ -40,7 +46,7 @@ class SafeRLWrapper(_CostWrapper):
 
 
 class CMDPWrapper(_CostWrapper):
-    """Like ``SafeRLWrapper``, with the vector that ``info["selected_constraint_names"]`` names."""
+    """Like ``SafeRLWrapper``, with the vector that ``selected_constraint_names()`` names."""
 
     returns_six_values = True
 
@@ -92,9 +98,11 @@ class TaskCMDPWrapper(_InfoWrapper):
         self._names = tuple(choice(name, "constraint", known) for name in constraint_spec.weights)
         self._weights = tuple(constraint_spec.weights.values())
 
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        return self._names
+
     def _amend(self, info: Info) -> None:
         costs = [info[f"cost_{name}"] for name in self._names]
-        info["selected_constraint_names"] = self._names
         info["selected_constraint_costs"] = np.array(costs)
         info["selected_cost_sum"] = sum(costs)
         info["cost"] = sum(weight * cost for weight, cost in zip(self._weights, costs, strict=True))

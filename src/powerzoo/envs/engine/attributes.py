@@ -93,6 +93,20 @@ class TunablesOfGrid:
     slack_voltage_pu, use_forecast = OfGrid(), OfGrid()
 
 
+class ConstraintsOfGrid:
+    """For an env around a grid: what the entries of its info's vectors of costs are called."""
+
+    grid: Any
+
+    def constraint_names(self) -> tuple[str, ...]:
+        """The names of the entries of ``info["constraint_costs"]``."""
+        return tuple(self.grid.constraint_names())
+
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        """The names of the entries of ``info["selected_constraint_costs"]``."""
+        return tuple(self.grid.selected_constraint_names())
+
+
 class TunablesByName:
     """Lets Gymnasium's wrappers and vector envs reach a name such as "battery_0/eta_charge"."""
 

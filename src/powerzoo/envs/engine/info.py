@@ -6,18 +6,17 @@ from powerzoo._dicts import RowReader
 
 
 class InfoLayout:
-    """Maps info keys to columns, by the type that the key has."""
+    """Maps info keys to columns, by type. It has no text, which no tensor library could take."""
 
     def __init__(self) -> None:
         self.floats: dict[str, int] = {}
         self.flags: dict[str, int] = {}
         self.counts: dict[str, int] = {}
         self.vectors: dict[str, list[int]] = {}
-        self.constants: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def reader(self) -> RowReader:
-        return RowReader(self.floats, self.flags, self.counts, self.vectors, self.constants)
+        return RowReader(self.floats, self.flags, self.counts, self.vectors)
 
     @cached_property
     def report_columns(self) -> list[int]:

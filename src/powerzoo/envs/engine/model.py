@@ -101,6 +101,8 @@ class Model(Shared):
         self.agents: dict[str, Agent] = {}  # the actors of a multi-agent env
         self.n_days = self.n_steps = 1
         self.info = InfoLayout()
+        self.constraint_names: tuple[str, ...] = ()
+        self.selected_constraint_names: tuple[str, ...] = ()
         self.add_record(CLOCK_FIELDS, requested_day=-1, one=1)
 
     def __getitem__(self, name: str) -> int:

@@ -198,7 +198,10 @@ class GridEnv(TunablesByName, BaseEnv):
         return spaces.Dict([(name, space) for name, space in own if space.shape != (0,)])
 
     def constraint_names(self) -> tuple[str, ...]:
-        return self.model.info.constants["constraint_names"]
+        return self.model.constraint_names
+
+    def selected_constraint_names(self) -> tuple[str, ...]:
+        return self.model.selected_constraint_names
 
     def register_resource(self, resource: ResourceEnv, bus_id: int, name: str | None = None) -> str:
         """Put a resource on a bus and return its id. The grid then needs a reset."""

@@ -12,7 +12,7 @@ from powerzoo._dicts import AgentDicts, RowReader
 from powerzoo._sharing import CheapCopy, Shared
 from powerzoo._types import Info, Observation
 from powerzoo.envs import GridEnv, ResourceEnv
-from powerzoo.envs.engine.attributes import TunablesOfGrid
+from powerzoo.envs.engine.attributes import ConstraintsOfGrid, TunablesOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import box_of
 from powerzoo.envs.rendering import RENDER_METADATA
@@ -32,23 +32,23 @@ class _Layout(Shared):
         # What grows with the number of agents stays out of each agent's info.
         floats = {key: column for key, column in info.floats.items() if "/" not in key}
         vectors = {k: info.vectors[k] for k in ("constraint_costs", "selected_constraint_costs")}
-        selected = info.constants["selected_constraint_names"]
+        selected = model.selected_constraint_names
         costs = dict(zip(selected, vectors["selected_constraint_costs"], strict=True))
         own = [model.actors[agent].info for agent in agents]
         self.dicts = AgentDicts(
             agents,
             interface.action_widths,
-            RowReader(floats, info.flags, info.counts, {}, info.constants),
-            RowReader(costs, {}, {}, {}, {}),
-            [RowReader(o.floats, o.flags, o.counts, o.vectors | vectors, {}) for o in own],
+            RowReader(floats, info.flags, info.counts, {}),
+            RowReader(costs, {}, {}, {}),
+            [RowReader(o.floats, o.flags, o.counts, o.vectors | vectors) for o in own],
         )
         self.hosted = [agent for agent in agents if agent in model.hosted]
-        self.rewards = RowReader({a: model.agents[a].reward for a in agents}, {}, {}, {}, {})
+        self.rewards = RowReader({a: model.agents[a].reward for a in agents}, {}, {}, {})
         self.endings = [dict.fromkeys([*agents, "__all__"], ended) for ended in (False, True)]
         self.state = Interface(model, model.fields_of(model.observations), ())
 
 
-class TaskMultiAgentEnv(CheapCopy, TunablesOfGrid, gym.Env[Any, Any]):
+class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[Any, Any]):
     """Agents that act at once, with dicts keyed by agent as RLlib has them.
 
     Every agent must act in every step, and all end together, with ``"__all__"`` set among the

@@ -15,6 +15,7 @@ from powerzoo.tasks.adapters.multi_agent import Observations, Step, TaskMultiAge
 
 _FORWARDED = {
     "base_env",
+    "constraint_names",
     "cost_threshold",
     "delta_t_minutes",
     "get_episode_data",
@@ -23,6 +24,7 @@ _FORWARDED = {
     "grid",
     "render_mode",
     "resources",
+    "selected_constraint_names",
     "stacked",
     "state_space",
     "task",
