@@ -1,11 +1,8 @@
 """Columns that are worked out from others, for observations and info."""
 
-from libc.math cimport copysign, fabs, sqrt
+from libc.math cimport fabs
 
-from powerzoo._simd cimport In, Out, dispatched
 from powerzoo._stage cimport Stage, Tile
-
-import numpy as np
 
 
 cdef struct Summary:
@@ -86,43 +83,4 @@ cdef class VoltageSummary(Stage):
                 deviation += fabs(vm_pu - 1)
             (<Summary*>(tile.rows[lane] + self.out))[0] = Summary(
                 lowest, total / count, highest, deviation / count, max(1 - lowest, highest - 1)
-            )
-
-
-cdef dispatched find_loading(
-    In p_mw, In q_mvar, In per_rating, double per_scale, Out loading, Py_ssize_t n_line
-) noexcept nogil:
-    cdef Py_ssize_t line
-    if q_mvar == NULL:
-        for line in range(n_line):
-            loading[line] = p_mw[line] * per_rating[line] * per_scale
-    else:
-        for line in range(n_line):
-            loading[line] = copysign(
-                sqrt(p_mw[line] * p_mw[line] + q_mvar[line] * q_mvar[line]), p_mw[line]
-            ) * per_rating[line] * per_scale
-
-
-cdef class LineLoading(Stage):
-    """Each line's apparent flow over its rating, with the sign of its active flow."""
-
-    cdef const double[::1] per_rating
-    cdef Py_ssize_t p_mw, q_mvar, rating_scale, out
-
-    def __cinit__(self, ratings_mva, *, p_mw, q_mvar, rating_scale, out):
-        self.per_rating = 1 / np.array(ratings_mva, float)
-        self.p_mw = self.claim(p_mw, len(ratings_mva))
-        self.q_mvar = -1 if q_mvar is None else self.claim(q_mvar, len(ratings_mva))
-        self.rating_scale = self.claim(rating_scale)
-        self.out = self.claim(out, len(ratings_mva))
-
-    cdef void step(self, const Tile* tile) noexcept nogil:
-        cdef Py_ssize_t lane
-        cdef double* row
-        for lane in range(tile.size):
-            row = tile.rows[lane]
-            find_loading(
-                row + self.p_mw, NULL if self.q_mvar < 0 else row + self.q_mvar,
-                &self.per_rating[0], 1 / row[self.rating_scale], row + self.out,
-                self.per_rating.shape[0],
             )

@@ -14,9 +14,9 @@ from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv, check_scale, check_slack_voltage
+from powerzoo.envs.grid.limits import Band, add_limits, band_of
 from powerzoo.envs.grid.network_stages import (
     add_demand,
-    add_limits,
     add_power_flow,
     line_labels,
     solve_present,
@@ -36,11 +36,13 @@ class DistGridEnv(GridEnv):
     Observation: each bus's voltage as (v - 1) / 0.1; P and Q into each closed line; each bus's
         net P and Q; the resources' own fields; the time of day. Powers are scaled to about 1.
     Reward: the energy lost in the lines, in MWh, times ``-loss_penalty_weight``.
-    Costs: voltages outside ``v_min`` to ``v_max`` (0.9 to 1.1 pu), flows over the lines' ratings,
-        the resources' costs, and a failed power flow.
+    Costs: voltages outside their band, flows over the lines' ratings, the resources' costs, and a
+        failed power flow.
 
     Args:
         v_slack: the source's voltage in pu; by default the case's.
+        v_min, v_max: one band for all buses; by default each has its own limits in the case. The
+            attributes of these names are the narrowest limits, and ``band_pu`` has every bus's.
         difficulty: ``"easy"``, ``"medium"`` or ``"hard"`` sets the band to 1 +- 0.12, 0.1 or 0.07.
         grid_kwargs: those of ``GridEnv``.
 
@@ -55,6 +57,7 @@ class DistGridEnv(GridEnv):
     solvers = ("auto", "sweep")
     state_columns: tuple[str, ...] = ("vm_pu", "p_from_mw", "q_from_mvar", "bus_p_mw", "bus_q_mvar")
 
+    band_pu = Fixed[Band]()
     v_min = Fixed[float]()
     v_max = Fixed[float]()
     tol = Fixed[float]()
@@ -82,12 +85,12 @@ class DistGridEnv(GridEnv):
         refuse(violation_penalty_weight, "violation_penalty_weight", "violations are costs")
         refuse(v_dev_penalty_weight, "v_dev_penalty_weight", "use the voltage_control reward")
         super().__init__(case, *grid_args, **grid_kwargs)
-        band_pu = BANDS_PU["medium"]
         if difficulty is not None:
             refuse(v_min or v_max, "v_min or v_max with difficulty", "give one or the other")
-            band_pu = BANDS_PU[choice(difficulty, "difficulty", BANDS_PU)]
-        self.v_min = number(1 - band_pu if v_min is None else v_min, "v_min", 0, 2)
-        self.v_max = number(1 + band_pu if v_max is None else v_max, "v_max", self.v_min, 10)
+            width_pu = BANDS_PU[choice(difficulty, "difficulty", BANDS_PU)]
+            v_min, v_max = 1 - width_pu, 1 + width_pu
+        self.band_pu = band_of(self.case, v_min, v_max)
+        self.v_min, self.v_max = self.band_pu.narrowest_pu
         self.tol = positive(tol, "tol", MAX_TOL)
         self.max_iter = integer(max_iter, "max_iter", 1, MAX_ITERATIONS)
         feeder = feeder_of(self.case)
@@ -113,7 +116,7 @@ class DistGridEnv(GridEnv):
         add_demand(model, self, "bus_p_mw")
         overridden = overrides(self, DistGridEnv, ["cal_pf"])
         add_power_flow(model, feeder_of(self.case), self.tol, self.max_iter, overridden=overridden)
-        add_limits(model, self.case, (self.v_min, self.v_max))
+        add_limits(model, self.case, self.band_pu)
         model.alias("feeder_overload_mw", model["cost_thermal_overload"])
         model.observations["grid"] = self._network_fields()
 

@@ -1,18 +1,17 @@
-"""The stages that every kind of grid has: demand, a power flow, and the network's limits.
+"""The stages that every kind of grid has: demand and a power flow.
 
 A ``prefix`` goes before the names of a network's columns, so that a model can hold two networks.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from powerzoo._cost import VIOLATION_FIELDS, Blackout, GridLimits
+from powerzoo._cost import Blackout
 from powerzoo._demand import BusDemand
 from powerzoo._flow import NetworkFlow
 from powerzoo.case import Case
@@ -89,29 +88,6 @@ def add_power_flow(
     model.info.flags["cost_exception"] = model["zero"]  # a kernel reports failure; it never raises
     keys = ("p_slack_MW", "q_slack_MVAr", "p_loss_MW", "q_loss_MVAr")
     model.info.floats |= {prefix + key: model[prefix + key.lower()] for key in keys}
-
-
-def add_limits(model: Model, case: Case, band_pu: Sequence[float] | None, prefix: str = "") -> None:
-    """Sum the overloads, and the voltages outside the band. With none, the flow is taken as DC."""
-    ratings_mva = case.branch[:, Branch.rateA]
-    rated = np.flatnonzero((ratings_mva > 0) & (case.branch[:, Branch.status] != 0))
-    v_min, v_max = band_pu or (0, 2)
-    model.add_stage(
-        GridLimits(
-            v_min=v_min,
-            v_max=v_max,
-            vm_pu=model[f"{prefix}vm_pu"],
-            n_bus=case.n_bus if band_pu else 1,
-            ratings_mva=ratings_mva[rated],
-            p_mw=model[f"{prefix}p_from_mw"] + rated,
-            q_mvar=model[f"{prefix}q_from_mvar"] + rated if band_pu else model["zero"] + 0 * rated,
-            rating_scale=model["line_rating_scale"],
-            converged=model[f"{prefix}converged"],
-            out=model.add_record(VIOLATION_FIELDS, prefix),
-        )
-    )
-    if band_pu:
-        model.info.floats |= {prefix + key: model[prefix + key] for key in ("v_min_pu", "v_max_pu")}
 
 
 def solve_present(

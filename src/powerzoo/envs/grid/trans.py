@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._validate import choice, flag, number, positive, refuse
-from powerzoo.case import CaseLike
+from powerzoo.case import Case, CaseLike
 from powerzoo.case.columns import Bus
 from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Model
 from powerzoo.envs.grid.base import check_scale, check_slack_voltage
+from powerzoo.envs.grid.limits import Band, band_of
 from powerzoo.envs.grid.network_stages import add_demand, solve_present
 from powerzoo.envs.grid.trans_system import TOL, Transmission
 from powerzoo.envs.grid.units import Units
@@ -86,7 +87,8 @@ class TransGridEnv(GridWithUnits):
         lost_load_price: per MWh; by default 1,000, or twice the dearest MWh if that is more.
         reserve_margin: adds the cost ``reserve_shortfall``, the MW by which the capacity that is
             on falls short of the load and this share of it.
-        ac_config, v_min, v_max, v_slack: with AC physics, the band and the slack bus's voltage.
+        ac_config, v_min, v_max, v_slack: with AC physics, the band and the slack bus's voltage;
+            by default the case's, bus by bus.
         difficulty: sets ``max_load_ratio`` and ``delta_t_minutes``.
         control_der: if False, the resources take no actions.
         grid_kwargs: those of ``GridEnv``. Load ratios are shares of the units' capacity.
@@ -152,7 +154,7 @@ class TransGridEnv(GridWithUnits):
         self.system = self._make_system(
             self.case,
             fleet,
-            band_pu=_band_pu(self.physics, ac_config, v_min, v_max, v_slack),
+            band_pu=_band_pu(self.case, self.physics, ac_config, v_min, v_max, v_slack),
             optimises=self.solver_mode == "opf",
             scored=self.action_mode == "score",
             normalized=flag(normalize_actions, "normalize_actions"),
@@ -207,21 +209,19 @@ def _solver_mode(given: str | None, physics: str, action_mode: str) -> str:
 
 
 def _band_pu(
+    case: Case,
     physics: str,
     config: ACConfig | None,
     v_min: float | None,
     v_max: float | None,
     v_slack: float | None,
-) -> tuple[float, float] | None:
-    band = {name: v for name, v in (("v_min", v_min), ("v_max", v_max)) if v is not None}
+) -> Band | None:
+    has_limit = v_min is not None or v_max is not None
     if physics == "dc":
-        is_given = config is not None or bool(band) or v_slack is not None
+        is_given = config is not None or has_limit or v_slack is not None
         refuse(is_given, "a voltage setting with DC physics", "it needs physics='ac'")
         return None
     if not isinstance(config, ACConfig | None):
         raise TypeError(f"ac_config must be an ACConfig, got {type(config).__name__}")
-    refuse(bool(config and band), "v_min or v_max with ac_config", "give one or the other")
-    config = config or ACConfig(
-        band.get("v_min", ACConfig.v_min), band.get("v_max", ACConfig.v_max)
-    )
-    return float(config.v_min), float(config.v_max)
+    refuse(bool(config and has_limit), "v_min or v_max with ac_config", "give one or the other")
+    return band_of(case, config.v_min, config.v_max) if config else band_of(case, v_min, v_max)

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from powerzoo._derived import LineLoading
 from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, Settle, Share
@@ -16,7 +15,8 @@ from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
-from powerzoo.envs.grid.network_stages import add_limits, add_power_flow, line_labels
+from powerzoo.envs.grid.limits import Band, add_limits, add_line_loading
+from powerzoo.envs.grid.network_stages import add_power_flow, line_labels
 from powerzoo.envs.grid.optimal_dispatch import OptimalDispatch
 from powerzoo.envs.grid.units import Units
 from powerzoo.powerflow import CostCurves, Dispatcher
@@ -39,7 +39,7 @@ class Transmission(Shared):
 
     case: Case
     units: Units
-    band_pu: tuple[float, float] | None
+    band_pu: Band | None
     optimises: bool
     scored: bool
     normalized: bool
@@ -138,17 +138,9 @@ class Transmission(Shared):
             load_name="bus_load_mw",
             prefix=prefix,
         )
-        model.add_stage(
-            LineLoading(
-                self.ratings_mva,
-                p_mw=model[f"{prefix}p_from_mw"],
-                q_mvar=model[f"{prefix}q_from_mvar"] if self.band_pu else None,
-                rating_scale=model["line_rating_scale"],
-                out=model.add(f"{prefix}line_loading", case.n_line),
-            )
-        )
         if not self.band_pu:
             model.add(f"{prefix}vm_pu", case.n_bus, initial=1.0)
+        add_line_loading(model, case, self.ratings_mva, self.band_pu is not None, prefix)
         add_limits(model, case, self.band_pu, prefix)
 
     def _add_actors(self, model: Model, prefix: str) -> None:
