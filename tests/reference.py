@@ -69,6 +69,14 @@ def edited(case, table, rows, **values):
     return replace(case, **{table: cells})
 
 
+def renumbered(case, bus_ids):
+    """The case with these numbers for its buses, row by row."""
+    bus, gen, branch = case.bus.copy(), case.gen.copy(), case.branch.copy()
+    for numbers in (bus[:, Bus.id], gen[:, Gen.bus_id], *branch.T[:2]):
+        numbers[:] = np.take(bus_ids, case.bus_rows(numbers))
+    return replace(case, bus=bus, gen=gen, branch=branch)
+
+
 def two_islands(case):
     """The case twice over, with no line between the two and less demand in the second."""
     shift = max(case.bus_ids)

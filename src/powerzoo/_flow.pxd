@@ -11,6 +11,7 @@ cdef struct Summary:
 cdef struct Scenario:
     const double* p_mw
     const double* q_mvar
+    const double* units_on  # 0 or 1 for each unit of the case; NULL if all are on
     double v_slack_pu, resistance_scale
     double* result  # a Summary, and then the solver's arrays
 
@@ -23,8 +24,8 @@ cdef enum:
 cdef class Solver:
     cdef tuple arguments
     cdef readonly Py_ssize_t n_bus, result_width
+    cdef readonly Py_ssize_t n_units  # 0 unless a scenario can switch them off
 
-    cdef Py_ssize_t stride_of(self, array, Py_ssize_t stop) except -1
     cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept
     cdef void solve_tile(
         self, const Scenario* scenarios, Py_ssize_t count,

@@ -6,6 +6,7 @@ SUMMARY_FIELDS: tuple[str, ...]
 class Solver:
     n_bus: int
     result_width: int
+    n_units: int
     def solve(
         self,
         p_mw: Floats,
@@ -17,6 +18,7 @@ class Solver:
         results: Floats,
         start: int,
         stop: int,
+        units_on: Floats | None = None,
     ) -> int: ...
 
 class NetworkFlow(Stage):
@@ -31,4 +33,5 @@ class NetworkFlow(Stage):
         result: int,
         tol: float,
         max_iter: int,
+        units_on: int | None = None,
     ) -> None: ...

@@ -16,6 +16,17 @@ cdef inline double* on_cache_line(double* scratch) noexcept nogil:
     return <double*>((<size_t>scratch + 63) & ~<size_t>63)
 
 
+cdef Py_ssize_t stride_of(cnp.ndarray rows, str name, Py_ssize_t width, Py_ssize_t stop) except -1:
+    """The distance between scenarios; 0 for a single row that they all share."""
+    if not (
+        is_plain(rows, cnp.NPY_DOUBLE)
+        and 1 <= rows.ndim <= 2 and rows.shape[rows.ndim - 1] == width
+        and (rows.ndim == 1 or rows.shape[0] >= stop)
+    ):
+        raise ValueError(f"{name} must be contiguous float64 with {width} columns")
+    return width if rows.ndim == 2 else 0
+
+
 cdef class Solver:
     """A network, ready to solve. A subclass sets ``arguments`` to what rebuilds it."""
 
@@ -31,25 +42,20 @@ cdef class Solver:
     ) noexcept nogil:
         """Solve up to LANES scenarios, each to the same bits as it would get alone."""
 
-    cdef Py_ssize_t stride_of(self, array, Py_ssize_t stop) except -1:
-        """The distance between scenarios; 0 for a single row that they all share."""
-        cdef cnp.ndarray demand = array
-        if not (
-            is_plain(demand, cnp.NPY_DOUBLE)
-            and 1 <= demand.ndim <= 2 and demand.shape[demand.ndim - 1] == self.n_bus
-            and (demand.ndim == 1 or demand.shape[0] >= stop)
-        ):
-            raise ValueError(f"demand must be contiguous float64 with {self.n_bus} columns")
-        return self.n_bus if demand.ndim == 2 else 0
-
     def solve(
         self, cnp.ndarray p_mw not None, cnp.ndarray q_mvar not None,
         double v_slack_pu, double resistance_scale, double tol, Py_ssize_t max_iter,
         cnp.ndarray results not None, Py_ssize_t start, Py_ssize_t stop,
+        cnp.ndarray units_on=None,
     ):
         """Fill the rows ``start:stop`` of ``results``, and return how many of them failed."""
-        cdef Py_ssize_t p_stride = self.stride_of(p_mw, stop)
-        cdef Py_ssize_t q_stride = self.stride_of(q_mvar, stop)
+        cdef Py_ssize_t p_stride = stride_of(p_mw, "demand", self.n_bus, stop)
+        cdef Py_ssize_t q_stride = stride_of(q_mvar, "demand", self.n_bus, stop)
+        cdef Py_ssize_t on_stride = 0
+        cdef const double* on = NULL
+        if units_on is not None:
+            on_stride = stride_of(units_on, "units_on", self.n_units, stop)
+            on = <const double*>cnp.PyArray_DATA(units_on)
         if not (
             is_plain(results, cnp.NPY_DOUBLE) and cnp.PyArray_ISWRITEABLE(results)
             and self.result_width
@@ -68,6 +74,7 @@ cdef class Solver:
                     scenarios[lane] = Scenario(
                         <const double*>cnp.PyArray_DATA(p_mw) + row * p_stride,
                         <const double*>cnp.PyArray_DATA(q_mvar) + row * q_stride,
+                        on + row * on_stride,
                         v_slack_pu,
                         resistance_scale,
                         <double*>cnp.PyArray_DATA(results) + row * self.result_width,
@@ -87,18 +94,22 @@ cdef class NetworkFlow(Stage):
 
     cdef Solver solver
     cdef Py_ssize_t p_mw, q_mvar, v_slack_pu, resistance_scale, result, max_iter
+    cdef Py_ssize_t units_on  # -1 if all are on
     cdef double tol
 
     def __cinit__(
         self, Solver solver not None, *, p_mw, q_mvar, v_slack_pu, resistance_scale, result,
-        tol, max_iter,
+        tol, max_iter, units_on=None,
     ):
+        if units_on is not None and not solver.n_units:
+            raise ValueError("units_on needs a solver that can switch units off")
         self.solver = solver
         self.p_mw = self.claim(p_mw, solver.n_bus)
         self.q_mvar = self.claim(q_mvar, solver.n_bus)
         self.v_slack_pu = self.claim(v_slack_pu)
         self.resistance_scale = self.claim(resistance_scale)
         self.result = self.claim(result, solver.result_width)
+        self.units_on = -1 if units_on is None else self.claim(units_on, solver.n_units)
         self.tol = tol
         self.max_iter = max_iter
         self.scratch_size = solver.scratch_size(LANES) + CACHE_LINE
@@ -107,10 +118,13 @@ cdef class NetworkFlow(Stage):
         cdef Scenario[LANES] scenarios
         cdef Py_ssize_t lane
         cdef double* row
+        cdef const double* units_on = NULL
         for lane in range(tile.size):
             row = tile.rows[lane]
+            if self.units_on >= 0:
+                units_on = row + self.units_on
             scenarios[lane] = Scenario(
-                row + self.p_mw, row + self.q_mvar,
+                row + self.p_mw, row + self.q_mvar, units_on,
                 row[self.v_slack_pu], row[self.resistance_scale], row + self.result,
             )
         self.solver.solve_tile(

@@ -3,14 +3,18 @@
 The Jacobian has a 2 x 2 block for each pair of joined buses: P and Q by angle and by relative
 magnitude. A PV bus keeps its block, with "the magnitude stays" in place of its Q equation. Pivots
 are the diagonal blocks in a fixed order, so every scenario runs the same instructions.
+
+Which buses hold a voltage, and which the angle, may differ between scenarios. A slack bus can
+let go of both only in a pattern that includes it; there a reference bus is dropped from the
+equations by a zero in place of its pivot's inverse.
 """
 
-from libc.math cimport INFINITY, M_PI, cos, fabs, isfinite, sin
+from libc.math cimport INFINITY, M_PI, NAN, cos, fabs, isfinite, sin
 from libc.stdint cimport int32_t
 
 from powerzoo._blocks cimport invert, multiply, subtract_product
 from powerzoo._flow cimport (
-    SCALAR_BELOW, SUMMARY_WIDTH, Scenario, Summary, fill, report_failure,
+    SCALAR_BELOW, SUMMARY_WIDTH, Scenario, Solver, Summary, fill, report_failure,
 )
 from powerzoo._mesh cimport Line, Mesh, MeshSolver, Node
 from powerzoo._simd cimport In, Out, dispatched, inlined
@@ -21,6 +25,8 @@ import numpy as np
 cdef double COLLAPSED_PU = 0.1
 # Across a larger admittance than this, rounding alone leaves a mismatch near the tolerance.
 cdef double STIFF_PU = 1e6
+# Capacities this close are equal, in whatever order they were summed.
+cdef double SAME_MW = 1e-6
 
 cdef enum:
     WIDTH = 8  # half a tile, since the factors of sixteen scenarios overflow the cache
@@ -28,7 +34,7 @@ cdef enum:
 
 # Scratch is [item][quantity][lane]: for the nodes, then the lines, then the matrix entries.
 cdef enum:
-    P_DRAWN, Q_DRAWN, VM, VA, V_REAL, V_IMAG, P_STEP, Q_STEP, NODE_QUANTITIES
+    P_DRAWN, Q_DRAWN, VM, VA, V_REAL, V_IMAG, P_STEP, Q_STEP, FREES_VM, FREES_VA, NODE_QUANTITIES
 
 cdef enum:
     SERIES_G, SERIES_B, P_FROM, Q_FROM, LINE_QUANTITIES
@@ -41,8 +47,24 @@ cdef struct Pair:
     double re, im
 
 
+cdef struct Unit:
+    # Those in service, island by island and bus by bus.
+    Py_ssize_t row, node
+    Py_ssize_t ends_bus, ends_island  # whether it is the last one there
+    double vm_pu  # 0 on a PQ bus
+    double p_max_mw
+    double q_fixed  # its part in its node's
+
+
+cdef Unit blank_unit
+UNIT = np.asarray(<Unit[:1]>&blank_unit).dtype
+
+
 cdef struct Work:
     const Mesh* mesh
+    const Mesh* whole_mesh  # the same nodes and lines, with the slack buses in the pattern
+    const Unit* units
+    Py_ssize_t n_units
     const Pair* turns  # by line: the voltage behind its tap over that of its "from" bus
     const double* weights  # by node: what its mismatch counts for
     double* nodes
@@ -128,26 +150,25 @@ cdef inline inlined add_own_terms(In end, Out node, Out diagonal, Py_ssize_t wid
         diagonal[Q_BY_VA * width + lane] += end[2 * width + lane]
 
 
-cdef inline inlined add_far_terms(
-    In end, double frees_voltage, Out entry, Py_ssize_t width
-) noexcept nogil:
+cdef inline inlined add_far_terms(In end, In frees_vm, Out entry, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(width):
         entry[P_BY_VA * width + lane] += end[3 * width + lane]
         entry[P_BY_VM * width + lane] += end[2 * width + lane]
-        entry[Q_BY_VA * width + lane] -= frees_voltage * end[2 * width + lane]
-        entry[Q_BY_VM * width + lane] += frees_voltage * end[3 * width + lane]
+        entry[Q_BY_VA * width + lane] -= frees_vm[lane] * end[2 * width + lane]
+        entry[Q_BY_VM * width + lane] += frees_vm[lane] * end[3 * width + lane]
 
 
 cdef inline inlined finish_balance(
-    double frees_voltage, double weight, Out node, Out diagonal, Out errors, Py_ssize_t width
+    double weight, Out node, Out diagonal, Out errors, Py_ssize_t width
 ) noexcept nogil:
     """Complete a diagonal block. ``errors`` has the worst mismatch, their sum and the lowest vm."""
     cdef Py_ssize_t lane
-    cdef double p, q, vm
+    cdef double p, q, vm, frees_voltage, frees_angle
     for lane in range(width):
         p, q = node[P_STEP * width + lane], node[Q_STEP * width + lane]
-        vm = node[VM * width + lane]
+        frees_voltage, frees_angle = node[FREES_VM * width + lane], node[FREES_VA * width + lane]
+        vm = node[VM * width + lane] + (1 - frees_angle)  # a given voltage is no collapse
         diagonal[P_BY_VM * width + lane] += (
             2 * (p - node[P_DRAWN * width + lane]) - diagonal[Q_BY_VA * width + lane]
         )
@@ -155,8 +176,9 @@ cdef inline inlined finish_balance(
             2 * (q - node[Q_DRAWN * width + lane]) + diagonal[P_BY_VA * width + lane]
         )
         diagonal[Q_BY_VA * width + lane] *= frees_voltage
-        q *= frees_voltage
-        node[Q_STEP * width + lane] = q
+        # What is left over at a reference bus is its supply, and no error.
+        node[Q_STEP * width + lane] = q * (frees_voltage + (1 - frees_angle))
+        p, q = p * frees_angle, q * frees_voltage
         errors[width + lane] += p + q
         p, q = weight * fabs(p), weight * fabs(q)
         p = p if p > q else q
@@ -164,9 +186,10 @@ cdef inline inlined finish_balance(
         errors[2 * width + lane] = errors[2 * width + lane] if errors[2 * width + lane] < vm else vm
 
 
-cdef inline inlined linearise(const Work* work, double* errors, Py_ssize_t width) noexcept nogil:
+cdef inline inlined linearise(
+    const Work* work, const Mesh* mesh, double* errors, Py_ssize_t width
+) noexcept nogil:
     """The flows, the mismatches and the Jacobian at the present voltages."""
-    cdef const Mesh* mesh = work.mesh
     cdef Py_ssize_t index, side, node, per_node = NODE_QUANTITIES * width, block = BLOCK * width
     cdef const Line* line
     cdef double[8 * WIDTH] ends
@@ -187,28 +210,34 @@ cdef inline inlined linearise(const Work* work, double* errors, Py_ssize_t width
                 width,
             )
             add_far_terms(
-                &ends[4 * side * width], mesh.nodes[node].frees_voltage,
+                &ends[4 * side * width], work.nodes + node * per_node + FREES_VM * width,
                 work.entries + (line.backward if side else line.forward) * block, width,
             )
     fill(errors, 0, 2 * width)
     fill(errors + 2 * width, INFINITY, width)
     for node in range(mesh.n_free):
         finish_balance(
-            mesh.nodes[node].frees_voltage, work.weights[node], work.nodes + node * per_node,
-            work.entries + node * block, errors, width,
+            work.weights[node], work.nodes + node * per_node, work.entries + node * block, errors,
+            width,
         )
 
 
-cdef inline inlined move_voltage(double frees_voltage, Out node, Py_ssize_t width) noexcept nogil:
+cdef inline inlined drop_references(In frees_va, Out inverse, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t part, lane
+    for part in range(BLOCK):
+        for lane in range(width):
+            inverse[part * width + lane] = inverse[part * width + lane] if frees_va[lane] else 0
+
+
+cdef inline inlined move_voltage(Out node, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(width):
         node[VA * width + lane] -= node[P_STEP * width + lane]
-        node[VM * width + lane] *= 1 - frees_voltage * node[Q_STEP * width + lane]
+        node[VM * width + lane] *= 1 - node[FREES_VM * width + lane] * node[Q_STEP * width + lane]
 
 
-cdef inline inlined correct(const Work* work, Py_ssize_t width) noexcept nogil:
+cdef inline inlined correct(const Work* work, const Mesh* mesh, Py_ssize_t width) noexcept nogil:
     """Gaussian elimination turns the mismatches into the step, which is then taken."""
-    cdef const Mesh* mesh = work.mesh
     cdef Py_ssize_t index, one, other, per_node = NODE_QUANTITIES * width, block = BLOCK * width
     cdef const Node* node
     cdef const int32_t* update = mesh.updates
@@ -219,6 +248,8 @@ cdef inline inlined correct(const Work* work, Py_ssize_t width) noexcept nogil:
         node, pivot = &mesh.nodes[index], work.entries + index * block
         above = work.entries + (mesh.n_bus + 2 * node.first_link) * block
         invert(pivot, width)
+        if mesh == work.whole_mesh:
+            drop_references(work.nodes + index * per_node + FREES_VA * width, pivot, width)
         multiply(pivot, steps + index * per_node, 1, width)
         for one in range(node.n_links):
             multiply(pivot, above + 2 * one * block, 2, width)
@@ -240,7 +271,7 @@ cdef inline inlined correct(const Work* work, Py_ssize_t width) noexcept nogil:
                 work.entries + (mesh.n_bus + 2 * one) * block, steps + mesh.links[one] * per_node,
                 steps + index * per_node, 1, width,
             )
-        move_voltage(node.frees_voltage, work.nodes + index * per_node, width)
+        move_voltage(work.nodes + index * per_node, width)
 
 
 cdef inline inlined write_solution(
@@ -263,7 +294,7 @@ cdef inline inlined write_solution(
         own = work.nodes + index * NODE_QUANTITIES * width + lane
         vm_pu[mesh.nodes[index].bus] = own[VM * width]
         va_deg[mesh.nodes[index].bus] = wrapped(own[VA * width]) * (180 / M_PI)
-        if index >= mesh.n_free:
+        if not own[FREES_VA * width]:
             p_slack += own[P_STEP * width]
             q_slack += own[Q_STEP * width]
     for index in range(mesh.n_closed):
@@ -283,12 +314,60 @@ cdef inline inlined write_solution(
     summary.is_diverged = summary.voltage_collapse = False
 
 
+cdef enum Reference:
+    AS_IN_THE_CASE, MOVED, MISSING
+
+
+cdef inline Reference commit_units(
+    const Work* work, const double* units_on, double v_slack_scale, double* lane, Py_ssize_t width
+) noexcept nogil:
+    """Free the buses whose units are off, and give each island a reference bus."""
+    cdef Reference reference = AS_IN_THE_CASE
+    cdef Py_ssize_t index
+    cdef const Unit* unit
+    cdef double* own
+    cdef double* stand_in = NULL
+    cdef double vm_pu = 0, capacity_mw = 0, most_mw = 0
+    cdef bint is_slack, has_slack = False
+    for index in range(work.n_units):
+        unit = &work.units[index]
+        own = lane + unit.node * NODE_QUANTITIES * width
+        if units_on[unit.row]:
+            vm_pu, capacity_mw = unit.vm_pu, capacity_mw + unit.p_max_mw
+        else:
+            own[Q_DRAWN * width] -= unit.q_fixed
+        if not unit.ends_bus:
+            continue
+        is_slack = unit.node >= work.mesh.n_free
+        if not vm_pu:
+            own[VM * width] = work.mesh.nodes[unit.node].vm_pu
+            own[FREES_VM * width] = own[FREES_VA * width] = 1
+            if is_slack:
+                reference = MOVED
+        elif is_slack:
+            own[VM * width], has_slack = vm_pu * v_slack_scale, True
+        else:
+            own[VM * width] = vm_pu
+            if stand_in == NULL or capacity_mw > most_mw + SAME_MW:
+                stand_in, most_mw = own, capacity_mw
+        vm_pu = capacity_mw = 0
+        if unit.ends_island:
+            if not has_slack:
+                if stand_in == NULL:
+                    return MISSING
+                stand_in[FREES_VA * width] = 0
+            stand_in, has_slack = NULL, False
+    return reference
+
+
 cdef inline inlined newton_block(
     Work* work, const Scenario* scenarios, Py_ssize_t count,
     double tol, Py_ssize_t max_iter, Py_ssize_t width,
 ) noexcept nogil:
     """Each scenario is written out at its own last iteration, whatever its neighbours need."""
     cdef const Mesh* mesh = work.mesh
+    cdef const Mesh* pattern = mesh
+    cdef Reference reference
     cdef Py_ssize_t index, lane, iteration, unfinished = count
     cdef const Scenario* scenario
     cdef const Node* node
@@ -302,6 +381,10 @@ cdef inline inlined newton_block(
 
     work.lines = work.nodes + mesh.n_bus * NODE_QUANTITIES * width
     work.entries = work.lines + mesh.n_closed * LINE_QUANTITIES * width
+    for index in range(mesh.n_live):
+        own = work.nodes + index * NODE_QUANTITIES * width
+        fill(own + FREES_VM * width, mesh.nodes[index].frees_voltage, width)
+        fill(own + FREES_VA * width, index < mesh.n_free, width)
     for lane in range(width):
         scenario = &scenarios[min(lane, count - 1)]
         resistance_scale[lane], drawn[lane], finished[lane] = scenario.resistance_scale, 0, False
@@ -314,6 +397,14 @@ cdef inline inlined newton_block(
             own[VA * width] = node.va_rad
             if index >= mesh.n_free:  # these have no mismatch to show up a NaN
                 drawn[lane] += own[P_DRAWN * width] + own[Q_DRAWN * width]
+        if work.n_units and scenario.units_on:
+            reference = commit_units(
+                work, scenario.units_on, v_slack_scale, work.nodes + lane, width
+            )
+            if reference == MOVED:
+                pattern = work.whole_mesh  # which gives the other lanes the same bits
+            elif reference == MISSING:
+                drawn[lane] = NAN
     for index in range(mesh.n_closed):
         set_admittance(
             mesh.lines[index].r, mesh.lines[index].x, resistance_scale,
@@ -321,7 +412,7 @@ cdef inline inlined newton_block(
         )
 
     for iteration in range(max_iter + 1):
-        linearise(work, errors, width)
+        linearise(work, pattern, errors, width)
         for lane in range(count):
             if finished[lane]:
                 continue
@@ -342,7 +433,7 @@ cdef inline inlined newton_block(
             unfinished -= 1
         if not unfinished:
             break
-        correct(work, width)
+        correct(work, pattern, width)
 
 
 cdef dispatched newton(
@@ -350,8 +441,9 @@ cdef dispatched newton(
 ) noexcept nogil:
     """The constant widths give a SIMD and a scalar copy."""
     cdef Py_ssize_t taken
+    cdef const Mesh* largest = work.whole_mesh if work.whole_mesh else work.mesh
     while count:
-        if count >= SCALAR_BELOW and work.mesh.n_entries <= MAX_WIDE_ENTRIES:
+        if count >= SCALAR_BELOW and largest.n_entries <= MAX_WIDE_ENTRIES:
             taken = min(count, <Py_ssize_t>WIDTH)
             newton_block(work, scenarios, taken, tol, max_iter, WIDTH)
         else:
@@ -390,11 +482,42 @@ cdef class Newton(MeshSolver):
             + self.mesh.n_entries * BLOCK
         )
 
+    cdef Work work_in(self, double* scratch) noexcept nogil:
+        return Work(
+            &self.mesh, NULL, NULL, 0, <const Pair*>&self.turns[0, 0], &self.weights[0],
+            scratch, NULL, NULL,
+        )
+
     cdef void solve_tile(
         self, const Scenario* scenarios, Py_ssize_t count,
         double tol, Py_ssize_t max_iter, double* scratch,
     ) noexcept nogil:
-        cdef Work work = Work(
-            &self.mesh, <const Pair*>&self.turns[0, 0], &self.weights[0], scratch, NULL, NULL
-        )
+        cdef Work work = self.work_in(scratch)
+        newton(&work, scenarios, count, tol, max_iter)
+
+
+cdef class CommittedNewton(Solver):
+    """``usual``, with units that each scenario switches on or off.
+
+    ``whole`` has the same nodes and lines, and counts the slack buses among the free ones.
+    """
+
+    cdef Newton usual, whole
+    cdef const Unit[::1] units
+
+    def __cinit__(self, Newton usual not None, Newton whole not None, units, n_units):
+        self.arguments = usual, whole, np.array(units, UNIT), n_units
+        self.usual, self.whole, self.units, self.n_units = self.arguments
+        self.n_bus, self.result_width = usual.n_bus, usual.result_width
+
+    cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept:
+        return self.whole.scratch_size(count)
+
+    cdef void solve_tile(
+        self, const Scenario* scenarios, Py_ssize_t count,
+        double tol, Py_ssize_t max_iter, double* scratch,
+    ) noexcept nogil:
+        cdef Work work = self.usual.work_in(scratch)
+        work.whole_mesh = &self.whole.mesh
+        work.units, work.n_units = &self.units[0], self.units.shape[0]
         newton(&work, scenarios, count, tol, max_iter)

@@ -156,7 +156,7 @@ def test_nan_at_any_kind_of_bus_is_named(name, bus):
 def test_networks_that_have_no_power_flow():
     case = load_case(14)
     for network, message in [
-        (edited(case, "branch", 13, status=0), r"island without a source: buses \[8\]"),
+        (edited(case, "branch", [16, 19], status=0), r"island without a source: buses \[14\]"),
         (edited(case, "gen", slice(None), status=0), "island without a source"),
         (edited(case, "bus", slice(None), type=4), "island without a source"),
         (edited(case, "branch", 2, r=0, x=0), r"rows \[3\] have no impedance"),

@@ -1,7 +1,6 @@
 """Orders a network's buses for Gaussian elimination, and works out where the fill goes."""
 
 import heapq
-from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +18,7 @@ class Elimination:
 
     Args:
         ends: ``(n, 2)``, the pairs of buses that a line joins; both are among ``buses``.
-        postponed: buses with nothing on their diagonal, which their neighbours must fill first.
+        tiers: by bus; those of a lower tier go first, whatever their degree.
 
     Attributes:
         order: the bus of each node.
@@ -27,11 +26,9 @@ class Elimination:
         updates: for each node and each pair of its links, the matrix entry that they meet in.
     """
 
-    def __init__(
-        self, n_bus: int, buses: Indices, ends: Indices, postponed: Collection[int] = ()
-    ) -> None:
-        self._n_bus = n_bus
-        order, touched = _minimum_degree(buses.tolist(), ends.tolist(), set(postponed))
+    def __init__(self, buses: Indices, ends: Indices, tiers: Indices) -> None:
+        self._n_bus = n_bus = len(tiers)
+        order, touched = _minimum_degree(buses.tolist(), ends.tolist(), tiers.tolist())
         self.order: Indices = np.array(order, np.intp)
         self.n_links: Indices = np.array([len(others) for others in touched], np.intp)
         node_of = np.zeros(n_bus, np.intp)
@@ -59,7 +56,7 @@ class Elimination:
 
 
 def _minimum_degree(
-    buses: list[int], ends: list[list[int]], postponed: set[int]
+    buses: list[int], ends: list[list[int]], tiers: list[int]
 ) -> tuple[list[int], list[set[int]]]:
     """The buses in order, and the neighbours that each has when its turn comes."""
     neighbours: dict[int, set[int]] = {bus: set() for bus in buses}
@@ -67,8 +64,8 @@ def _minimum_degree(
         neighbours[one].add(other)
         neighbours[other].add(one)
 
-    def rank(bus: int) -> tuple[bool, int, int]:
-        return bus in postponed, len(neighbours[bus]), bus
+    def rank(bus: int) -> tuple[int, int, int]:
+        return tiers[bus], len(neighbours[bus]), bus
 
     queue = sorted(map(rank, buses))
     order, touched, n_updates = [], [], 0

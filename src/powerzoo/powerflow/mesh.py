@@ -1,7 +1,7 @@
 """Turns any case into the tables of the Newton and DC kernels, by MATPOWER's conventions."""
 
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from powerzoo._dc import DcFlow
 from powerzoo._mesh import LINE, NODE
-from powerzoo._newton import Newton
+from powerzoo._newton import UNIT, CommittedNewton, Newton
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
 from powerzoo.powerflow.elimination import Elimination
+from powerzoo.powerflow.islands import Islands, find_islands
 from powerzoo.powerflow.network import (
     Network,
     TopologyError,
@@ -53,8 +54,7 @@ class DcNetwork(Network):
 
 @once_per_case
 def newton_network(case: Case) -> Network:
-    mesh = mesh_of(case)
-    _refuse_lines(case, mesh.lines, (mesh.lines["r"] == 0) & (mesh.lines["x"] == 0), "impedance")
+    mesh = _newton_mesh(case)
     return Network(
         solver=Newton(*mesh),
         p_mw=case.bus[:, Bus.Pd].copy(),
@@ -63,6 +63,30 @@ def newton_network(case: Case) -> Network:
         spans=result_spans(case, ["vm_pu", "p_from_mw", "q_from_mvar", "va_deg"]),
         max_iter=NEWTON_ITERATIONS,
     )
+
+
+@once_per_case
+def committed_network(case: Case) -> Network:
+    """Newton for an ``undispatched`` case, whose scenarios each say which units are on.
+
+    A bus holds its voltage only while one of its units is on. Where no slack bus of an island
+    does, the PV bus with the most capacity on is the reference; with none, the scenario fails.
+    """
+    mesh = _newton_mesh(case)
+    nodes, lines = mesh.nodes.copy(), mesh.lines.copy()
+    ends = np.column_stack([lines["start"], lines["end"]])
+    pattern = Elimination(np.arange(mesh.n_live), ends, tiers=np.arange(case.n_bus))
+    _link(nodes, lines, pattern)
+    whole = Mesh(nodes, lines, pattern.links, pattern.updates, mesh.n_live, *mesh[-3:])
+    solver = CommittedNewton(Newton(*mesh), Newton(*whole), _unit_table(case, mesh), len(case.gen))
+    return replace(newton_network(case), solver=solver)
+
+
+@once_per_case
+def _newton_mesh(case: Case) -> Mesh:
+    mesh = mesh_of(case)
+    _refuse_lines(case, mesh.lines, (mesh.lines["r"] == 0) & (mesh.lines["x"] == 0), "impedance")
+    return mesh
 
 
 @once_per_case
@@ -105,15 +129,35 @@ def in_service(case: Case) -> NDArray[np.bool_]:
     return (case.gen[:, Gen.status] > 0) & is_live(case)[case.bus_rows(case.gen[:, Gen.bus_id])]
 
 
+class Topology(NamedTuple):
+    closed: Indices  # the rows of the lines in service
+    ends: Indices  # (n_closed, 2), the rows of their buses
+    kind: Indices  # by bus, the type that it is solved as
+    islands: Islands
+
+
+def topology_of(case: Case) -> Topology:
+    """A bus needs a running unit to hold a voltage; an island with no slack takes its first PV."""
+    live = is_live(case)
+    ends = case.bus_rows(case.branch[:, [Branch.from_bus, Branch.to_bus]]).reshape(-1, 2)
+    closed = np.flatnonzero((case.branch[:, Branch.status] != 0) & live[ends].all(axis=1))
+    gen_bus = case.bus_rows(case.gen[in_service(case), Gen.bus_id])
+    kind = case.bus[:, Bus.type].astype(np.intp)
+    kind[live & (np.bincount(gen_bus, minlength=case.n_bus) == 0)] = BusType.PQ
+    roots = np.concatenate([np.flatnonzero(kind == held) for held in (BusType.SLACK, BusType.PV)])
+    islands = find_islands(case.n_bus, ends[closed], roots.tolist())
+    if (unfed := np.flatnonzero(live & (islands.root < 0))).size or not roots.size:
+        raise island_error(case, unfed.tolist() or range(case.n_bus))
+    kind[islands.root[live]] = BusType.SLACK
+    return Topology(closed, ends[closed], kind, islands)
+
+
 @once_per_case
 def mesh_of(case: Case) -> Mesh:
     running = case.gen[in_service(case)]
     gen_bus = case.bus_rows(running[:, Gen.bus_id])
-    kind = _bus_types(case, gen_bus)
-    ends = case.bus_rows(case.branch[:, [Branch.from_bus, Branch.to_bus]]).reshape(-1, 2)
-    closed = np.flatnonzero((case.branch[:, Branch.status] != 0) & is_live(case)[ends].all(axis=1))
-    branch, ends = case.branch[closed], ends[closed]
-    _refuse_islands(case, kind, ends)
+    closed, ends, kind, _ = topology_of(case)
+    branch = case.branch[closed]
     if (loop := np.flatnonzero(ends[:, 0] == ends[:, 1])).size:
         raise TopologyError(
             f"{case.name}: branch row {closed[loop[0]] + 1} has one bus at both ends"
@@ -127,35 +171,31 @@ def mesh_of(case: Case) -> Mesh:
 
     is_free = (kind == BusType.PQ) | (kind == BusType.PV)
     pattern = Elimination(
-        case.n_bus,
         np.flatnonzero(is_free),
         ends[is_free[ends].all(axis=1)],
-        postponed=_cancelling_buses(lines, ends),
+        tiers=_cancels(case.n_bus, lines, ends).astype(np.intp),
     )
     given = [np.flatnonzero(kind == last) for last in (BusType.SLACK, BusType.ISOLATED)]
     order, n_free = np.concatenate([pattern.order, *given]), len(pattern.order)
     lines["start"], lines["end"] = np.argsort(order)[ends].T
-    lines["forward"] = pattern.entries(lines["start"], lines["end"])
-    lines["backward"] = pattern.entries(lines["end"], lines["start"])
 
     nodes = _bus_table(case, kind, running, gen_bus)
     np.add.at(nodes["b"], ends[:, 0], lines["charging"] / lines["tap"] ** 2)
     np.add.at(nodes["b"], ends[:, 1], lines["charging"])
     nodes = nodes[order]
-    nodes["first_link"][:n_free], nodes["n_links"][:n_free] = pattern.first_link, pattern.n_links
+    _link(nodes, lines, pattern)
     n_live = n_free + len(given[0])
     return Mesh(
         nodes, lines, pattern.links, pattern.updates, n_free, n_live, case.n_line, case.base_mva
     )
 
 
-def _bus_types(case: Case, gen_bus: Indices) -> Indices:
-    """Without a running unit a bus holds no voltage; without a slack, the first PV bus is it."""
-    kind = case.bus[:, Bus.type].astype(np.intp)
-    kind[is_live(case) & (np.bincount(gen_bus, minlength=case.n_bus) == 0)] = BusType.PQ
-    if BusType.SLACK not in kind and BusType.PV in kind:
-        kind[np.argmax(kind == BusType.PV)] = BusType.SLACK
-    return kind
+def _link(nodes: NDArray[np.void], lines: NDArray[np.void], pattern: Elimination) -> None:
+    """Note in both tables where their matrix entries are."""
+    free = nodes[: len(pattern.order)]
+    free["first_link"], free["n_links"] = pattern.first_link, pattern.n_links
+    lines["forward"] = pattern.entries(lines["start"], lines["end"])
+    lines["backward"] = pattern.entries(lines["end"], lines["start"])
 
 
 def _bus_table(case: Case, kind: Indices, running: Floats, gen_bus: Indices) -> NDArray[np.void]:
@@ -174,27 +214,34 @@ def _bus_table(case: Case, kind: Indices, running: Floats, gen_bus: Indices) -> 
     return nodes
 
 
-def _cancelling_buses(lines: NDArray[np.void], ends: Indices) -> list[int]:
-    """Where a series capacitor offsets the other lines' reactance."""
+def _unit_table(case: Case, mesh: Mesh) -> NDArray[np.void]:
+    rows = np.flatnonzero(in_service(case))
+    gen, lines = case.gen[rows], mesh.lines
+    bus = case.bus_rows(gen[:, Gen.bus_id])
+    units = np.zeros(len(rows), UNIT)
+    units["row"], units["node"] = rows, np.argsort(mesh.nodes["bus"])[bus]
+    on_pq_bus = mesh.nodes["frees_voltage"][units["node"]]
+    units["vm_pu"], units["p_max_mw"] = (1 - on_pq_bus) * gen[:, Gen.Vg], gen[:, Gen.p_max]
+    units["q_fixed"] = -on_pq_bus * gen[:, Gen.Qg] / case.base_mva
+
+    # Of buses with equal capacity the kernel takes the first, so the best connected goes first.
+    admittance = 1 / (np.hypot(lines["r"], lines["x"]) * lines["tap"])
+    strength = sum(np.bincount(lines[end], admittance, case.n_bus) for end in ("start", "end"))
+    weakness = -np.asarray(strength, np.float32)[units["node"]]  # rounded, so that equals tie
+    island = topology_of(case).islands.root[bus]
+    order = np.lexsort((gen[:, Gen.bus_id], weakness, island))
+    units = units[order]
+    units["ends_bus"] = np.diff(bus[order], append=-1) != 0
+    units["ends_island"] = np.diff(island[order], append=-1) != 0
+    return units
+
+
+def _cancels(n_bus: int, lines: NDArray[np.void], ends: Indices) -> NDArray[np.bool_]:
+    """By bus: a series capacitor leaves nothing on its diagonal until its neighbours fill it."""
     x = lines["x"] * lines["tap"]
     susceptance = np.repeat(np.divide(1, x, out=np.zeros(len(x)), where=x != 0), 2)
-    net, gross = (np.bincount(ends.ravel(), part) for part in (susceptance, np.abs(susceptance)))
-    return np.flatnonzero(np.abs(net) < 1e-3 * gross).tolist()
-
-
-def _refuse_islands(case: Case, kind: Indices, ends: Indices) -> None:
-    neighbours: list[list[int]] = [[] for _ in range(case.n_bus)]
-    for one, other in ends.tolist():
-        neighbours[one].append(other)
-        neighbours[other].append(one)
-    frontier = np.flatnonzero(kind == BusType.SLACK).tolist()
-    unfed = set(np.flatnonzero(is_live(case)).tolist()).difference(frontier)
-    for bus in frontier:
-        reached = unfed.intersection(neighbours[bus])
-        unfed -= reached
-        frontier.extend(reached)
-    if unfed or not frontier:
-        raise island_error(case, sorted(unfed) or range(case.n_bus))
+    net, gross = (np.bincount(ends.ravel(), b, n_bus) for b in (susceptance, np.abs(susceptance)))
+    return np.abs(net) < 1e-3 * gross
 
 
 def _refuse_lines(case: Case, lines: NDArray[np.void], bad: NDArray[np.bool_], lacks: str) -> None:

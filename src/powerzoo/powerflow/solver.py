@@ -96,22 +96,32 @@ def solve_network(
     tol: float,
     max_iter: int | None,
     threads: int | None,
+    units_on: Floats | None = None,
 ) -> PowerFlow:
-    """``solve`` with checked settings, among them those that an env can drift."""
+    """``solve`` with checked settings, among them those that an env can drift.
+
+    ``units_on`` is for a ``committed_network``: 0 or 1 by unit, for all scenarios or for each.
+    """
     p = network.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
     q = network.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
     solver, v_slack_pu = network.solver, v_slack_pu or network.v_slack_pu
     max_iter = max_iter or network.max_iter
-    if p.shape == q.shape == network.p_mw.shape and threads in (None, 1):
+    is_single = p.shape == q.shape == network.p_mw.shape
+    if is_single and threads in (None, 1) and (units_on is None or units_on.ndim == 1):
         results = np.empty(solver.result_width)
-        failed = solver.solve(p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1)
+        failed = solver.solve(
+            p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1, units_on
+        )
     else:
         batch_shape = _batch_shape(p, q, case.n_bus)
+        if units_on is not None:
+            batch_shape = np.broadcast_shapes(batch_shape, units_on.shape[:-1])
         count = batch_shape[0] if batch_shape else 1
         if 8 * count * solver.result_width > MAX_RESULT_BYTES:
             raise ValueError(f"the results of {count:,} scenarios would be over the 16 GiB limit")
         results = np.empty((*batch_shape, solver.result_width))
-        work = partial(solver.solve, p, q, v_slack_pu, resistance_scale, tol, max_iter, results)
+        settings = v_slack_pu, resistance_scale, tol, max_iter
+        work = partial(solver.solve, p, q, *settings, results, units_on=units_on)
         threads = thread_count(threads, count * case.n_bus)
         failed = sum(run_chunks(work, count, threads, slice_size(case.n_bus)))
     if failed:
