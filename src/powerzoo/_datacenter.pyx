@@ -3,7 +3,7 @@
 from libc.string cimport memset
 
 from powerzoo._clock cimport Clock
-from powerzoo._fleet cimport Fleet
+from powerzoo._fleet cimport Cycle, Fleet, check_cycle, row_now
 from powerzoo._jobs cimport Cluster, Job, Ledger, Shift, Workload, open_stream, run_jobs, source_of
 from powerzoo._simd cimport at_least, at_most, clip
 from powerzoo._zone cimport Zone, condition, relaxed_hours
@@ -15,10 +15,6 @@ cdef struct Hardware:
     double gpu_idle_w, gpu_active_w, p_base_mw, infer_gpu_peak, infer_gpu_eta, p_aux_frac
     double cop_ref, cop_decay, t_ref, air_heat_fraction, p_cool_min_mw
     double t_set_min, t_set_max, t_critical, t_initial, dropped_cost_per_gpu_hour
-
-
-cdef struct Cycle:
-    double first, length  # a part of the profiles, which repeats
 
 
 cdef struct Site:
@@ -62,8 +58,8 @@ cdef class DataCenters(Fleet):
     """Records are HALL_FIELDS, and then JOB_WIDTH numbers for each of ``max_jobs`` slots.
 
     Ratings are HARDWARE_FIELDS; n_gpus, max_jobs and the number of the random stream;
-    WORKLOAD_FIELDS for training and for fine-tuning; and the start and length in ``profiles`` of
-    the share of the peak inference, and of the outdoor temperature.
+    WORKLOAD_FIELDS for training and for fine-tuning; and a Cycle in ``profiles`` for
+    the share of the peak inference, and for the outdoor temperature.
     """
 
     cdef const double[::1] profiles
@@ -76,9 +72,8 @@ cdef class DataCenters(Fleet):
         self.profiles = np.array(profiles, float)
         for device, column in enumerate(columns):
             site = <Site*>&sites[device, 0]
-            for cycle in (site.inference, site.weather):
-                if not (cycle.first >= 0 and 1 <= cycle.length <= len(profiles) - cycle.first):
-                    raise ValueError("each data center needs one or more values of both profiles")
+            check_cycle(&site.inference, len(profiles))
+            check_cycle(&site.weather, len(profiles))
             if not site.cluster.max_jobs >= 1:
                 raise ValueError("max_jobs must be at least 1")
             self.claim(column + len(HALL_FIELDS), JOB_WIDTH * int(site.cluster.max_jobs))
@@ -87,16 +82,12 @@ cdef class DataCenters(Fleet):
             site.relaxed[1] = relaxed_hours(&site.zone, True, step_hours)
         self.ratings = sites
 
-    cdef inline double look_up(self, Cycle cycle, double step) noexcept nogil:
-        cdef Py_ssize_t at = <Py_ssize_t>clip(step, 0, 2.0**53), length = <Py_ssize_t>cycle.length
-        return self.profiles[<Py_ssize_t>cycle.first + (at if at < length else at % length)]
-
     cdef inline Shift begin_shift(
         self, const Site* site, Hall* hall, const Clock* clock
     ) noexcept nogil:
         cdef const Hardware* hardware = &site.hardware
-        cdef double step = clock.episode_day * site.steps_per_day + clock.step_within_day
-        hall.t_outdoor = self.look_up(site.weather, step)
+        cdef double inference = self.profiles[row_now(&site.inference, clock, site.steps_per_day)]
+        hall.t_outdoor = self.profiles[row_now(&site.weather, clock, site.steps_per_day)]
         hall.cop = hardware.cop_ref * clip(
             1 - hardware.cop_decay * (hall.t_outdoor - hardware.t_ref), LOWEST_COP_SHARE, 1
         )
@@ -106,7 +97,7 @@ cdef class DataCenters(Fleet):
         return Shift(
             share(hall.train_request) * site.cluster.n_gpus,
             share(hall.finetune_request) * site.cluster.n_gpus,
-            hardware.infer_gpu_peak * self.look_up(site.inference, step),
+            hardware.infer_gpu_peak * inference,
             0, 0, 0, 0,
         )
 

@@ -1,4 +1,5 @@
 from powerzoo._clock cimport Clock
+from powerzoo._simd cimport clip
 from powerzoo._stage cimport Stage
 
 
@@ -11,3 +12,23 @@ cdef class Fleet(Stage):
     cdef void reset_one(self, const double* rating, double* record, Clock* clock) noexcept nogil
     cdef void step_one(self, const double* rating, double* record, Clock* clock) noexcept nogil
     cdef void refresh_one(self, const double* rating, double* record, Clock* clock) noexcept nogil
+
+
+cdef struct Cycle:
+    # A device's part of a table of series, which repeats.
+    double first, length
+    double is_dated  # it counts from the data's first midnight, and otherwise from the episode's
+
+
+cdef inline Py_ssize_t row_now(const Cycle* cycle, const Clock* clock, double day) noexcept nogil:
+    """The coming step's row of the table, where a ``day`` has so many steps."""
+    cdef double step = clock.episode_day * day + clock.step_within_day
+    step = clip(clock.series_row if cycle.is_dated else step, 0, 2.0**53)
+    cdef Py_ssize_t at = <Py_ssize_t>step, length = <Py_ssize_t>cycle.length
+    return <Py_ssize_t>cycle.first + (at if at < length else at % length)
+
+
+cdef inline int check_cycle(const Cycle* cycle, Py_ssize_t n_rows) except -1:
+    if not (cycle.first >= 0 and 1 <= cycle.length <= n_rows - cycle.first):
+        raise ValueError("each device needs one or more rows of its series")
+    return 0

@@ -8,4 +8,6 @@ CONTRACT_FIELDS: tuple[str, ...]
 RESPONSE_FIELDS: tuple[str, ...]
 
 class FlexLoads(Fleet):
-    def __init__(self, ratings: ArrayLike, columns: Sequence[int], step_hours: float) -> None: ...
+    def __init__(
+        self, ratings: ArrayLike, columns: Sequence[int], step_hours: float, load_ratio: int
+    ) -> None: ...

@@ -18,9 +18,27 @@ class StorageRoom(Bus):
         most_discharge: Sequence[int],
     ) -> None: ...
 
-class LoadRoom(Bus):
+class CutBack(Bus):
     def __init__(
-        self, *, requests: Sequence[int], injections: Sequence[int], load_ratio: int, load_mw: float
+        self,
+        *,
+        injections: Sequence[int],
+        load_ratio: int,
+        load_mw: float,
+        ratings: Sequence[Sequence[float]],
+        cells: Sequence[int],
+        step_hours: float,
+    ) -> None: ...
+
+class Draws(Stage):
+    def __init__(
+        self,
+        *,
+        load_mw: float,
+        load_ratio: int,
+        relief: Sequence[int],
+        consumers: Sequence[int],
+        out: int,
     ) -> None: ...
 
 class Balance(Bus):

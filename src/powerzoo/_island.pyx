@@ -1,9 +1,17 @@
 """One bus with no network behind it: what is missing goes unserved, and a surplus is spilled."""
 
+from libc.math cimport copysign, fabs
+
 from powerzoo._simd cimport clip
 from powerzoo._stage cimport Stage, Tile
+from powerzoo._storage cimport Cell, Rating, store
 
 import numpy as np
+
+from powerzoo._storage import CELL_FIELDS, RATING_FIELDS
+
+cdef double ROUNDING_MW = 1e-10
+cdef double ROOM = 1 + 1e-12  # for the rounding of a power that is worked back from its energy
 
 
 cdef struct Imbalance:
@@ -73,24 +81,79 @@ cdef class StorageRoom(Bus):
         )
 
 
-cdef class LoadRoom(Bus):
-    """Cuts ``requests`` to drop load, in turn, to the load that there is."""
+cdef class CutBack(Bus):
+    """Undoes what cells have charged into a deficit or discharged into a spill, by equal shares.
 
-    cdef const Py_ssize_t[::1] requests
+    It is for those whose exchange is known only once they have stepped.
+    """
 
-    def __cinit__(self, *, requests, **_bus):
-        self.requests = self.claim_all(requests)
+    cdef const double[:, ::1] ratings
+    cdef const Py_ssize_t[::1] cells
+    cdef double step_hours
+
+    def __cinit__(self, *, ratings, cells, step_hours, **_bus):
+        self.ratings = np.array(ratings, float).reshape(len(cells), len(RATING_FIELDS))
+        self.cells = self.claim_all(cells, len(CELL_FIELDS))
+        self.step_hours = step_hours
 
     cdef void step(self, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t lane, index
         cdef double* row
-        cdef double left_mw
+        cdef Cell* cell
+        cdef double short_mw, harmful_mw, own_mw, share
+        cdef double* moved_mwh
         for lane in range(tile.size):
             row = tile.rows[lane]
-            left_mw = max(self.shortfall_mw(row), 0.0)
-            for index in range(self.requests.shape[0]):
-                row[self.requests[index]] = clip(row[self.requests[index]], 0, left_mw)
-                left_mw -= row[self.requests[index]]
+            short_mw, harmful_mw = self.shortfall_mw(row), 0
+            if fabs(short_mw) <= ROUNDING_MW:
+                continue
+            for index in range(self.cells.shape[0]):
+                harmful_mw += self.harmful_mw(<Cell*>(row + self.cells[index]), short_mw)
+            for index in range(self.cells.shape[0]):
+                cell = <Cell*>(row + self.cells[index])
+                own_mw = self.harmful_mw(cell, short_mw)
+                if not own_mw:
+                    continue
+                share = min(fabs(short_mw) / harmful_mw, 1.0)
+                moved_mwh = &cell.charged_mwh if short_mw > 0 else &cell.discharged_mwh
+                store(
+                    <Rating*>&self.ratings[index, 0], cell,
+                    copysign(share * moved_mwh[0], -short_mw),
+                )
+                moved_mwh[0] *= 1 - share
+                cell.operating_cost *= 1 - share * own_mw / fabs(cell.p_mw)
+                cell.p_mw += copysign(share * own_mw, short_mw)
+
+    cdef inline double harmful_mw(self, const Cell* cell, double short_mw) noexcept nogil:
+        """Only what passed through the store can be undone; a subclass may draw or give more."""
+        if short_mw > 0:
+            return clip(-cell.p_mw, 0, ROOM * cell.charged_mwh / cell.eta_charge / self.step_hours)
+        return clip(cell.p_mw, 0, ROOM * cell.discharged_mwh * cell.eta_discharge / self.step_hours)
+
+
+cdef class Draws(Stage):
+    """The island's load: its own, less what ``relief`` drops, and what ``consumers`` draw."""
+
+    cdef const Py_ssize_t[::1] relief, consumers
+    cdef Py_ssize_t load_ratio, out
+    cdef double load_mw
+
+    def __cinit__(self, *, load_mw, load_ratio, relief, consumers, out):
+        self.relief, self.consumers = self.claim_all(relief), self.claim_all(consumers)
+        self.load_mw, self.load_ratio, self.out = load_mw, self.claim(load_ratio), self.claim(out)
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef double total_mw
+        for lane in range(tile.size):
+            row = tile.rows[lane]
+            total_mw = self.load_mw * row[self.load_ratio]
+            for index in range(self.relief.shape[0]):
+                total_mw -= row[self.relief[index]]
+            for index in range(self.consumers.shape[0]):
+                total_mw -= min(row[self.consumers[index]], 0.0)
+            row[self.out] = total_mw
 
 
 cdef class Balance(Bus):

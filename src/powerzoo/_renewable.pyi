@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 from powerzoo._fleet import Fleet
 from powerzoo._types import Floats
 
-PLANT_FIELDS: tuple[str, ...]
 OUTPUT_FIELDS: tuple[str, ...]
 
 class Renewables(Fleet):

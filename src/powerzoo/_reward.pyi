@@ -5,8 +5,8 @@ from powerzoo._stage import Stage
 class Reward(Stage):
     def __init__(
         self,
-        each_step: Sequence[tuple[float, int, int, float]],
-        settlement: Sequence[tuple[float, int, int, float]],
+        each_step: Sequence[tuple[float, int, int, float, bool]],
+        settlement: Sequence[tuple[float, int, int, float, bool]],
         *,
         converged: int,
         out: int,

@@ -13,36 +13,44 @@ cdef struct Term:
     double weight
     Py_ssize_t left, right
     double centre
+    Py_ssize_t can_earn
 
 cdef Term blank_term
 TERM = np.asarray(<Term[:1]>&blank_term).dtype
 
 
+cdef inline double value_of(const Term* term, const double* row) noexcept nogil:
+    return term.weight * (row[term.left] - term.centre) * (row[term.right] - term.centre)
+
+
 @cython.final
 cdef class Terms:
-    """The sum over (weight, left, right, centre) of weight (left - centre) (right - centre)."""
+    """The sum of weight (left - centre) (right - centre). A term that cannot earn stops at 0."""
 
     cdef const Term[::1] terms
+    cdef Py_ssize_t n_earning  # they come first
 
     def __cinit__(self, Stage owner not None, terms):
         table = np.array([tuple(term) for term in terms], TERM)
         owner.claim_all([table["left"], table["right"]])
-        self.terms = table
+        self.terms = table[np.argsort(table["can_earn"] == 0, kind="stable")]
+        self.n_earning = np.count_nonzero(table["can_earn"])
 
-    cdef inline double total(self, const double* row) noexcept nogil:
-        cdef Py_ssize_t index
-        cdef const Term* term
+    cdef inline double total(self, const double* row, bint has_failed) noexcept nogil:
+        cdef Py_ssize_t index, n_earning = 0 if has_failed else self.n_earning
         cdef double total = 0
-        for index in range(self.terms.shape[0]):
-            term = &self.terms[index]
-            total += term.weight * (row[term.left] - term.centre) * (row[term.right] - term.centre)
+        for index in range(n_earning):
+            total += value_of(&self.terms[index], row)
+        for index in range(n_earning, self.terms.shape[0]):
+            total += at_most(value_of(&self.terms[index], row), 0)
         return total
 
 
 cdef class Reward(Stage):
     """Pays ``each_step``, and ``settlement`` as well when the episode ends.
 
-    A step whose power flow failed delivers nothing, so it can lose money but not earn any.
+    A step whose power flow failed delivers nothing, so none of its terms can earn, and none of
+    a settlement that falls in it.
     """
 
     cdef Terms each_step, settlement
@@ -66,9 +74,7 @@ cdef class Reward(Stage):
         cdef double reward
         for lane in range(tile.size):
             row = tile.rows[lane]
-            reward = self.each_step.total(row)
-            if not row[self.converged]:
-                reward = at_most(reward, 0)
+            reward = self.each_step.total(row, not row[self.converged])
             if not (<Clock*>row).running:
-                reward += self.settlement.total(row)
+                reward += self.settlement.total(row, not row[self.converged])
             row[self.out] = reward

@@ -15,7 +15,7 @@ cdef struct Cell:
     double capacity_scale, eta_charge, eta_discharge
     double soc, p_mw, p_discharge_max_mw, p_charge_max_mw, q_mvar
     double stored_gain_mwh  # since the episode began
-    double charged_mwh  # in the last step
+    double charged_mwh, discharged_mwh  # into and out of the store, in the last step
     double operating_cost, cost_clipped_power
 
 
@@ -38,27 +38,24 @@ cdef inline double reactive_mvar(double asked_mvar, double p_mw, double s_mva) n
     return clip(asked_mvar, -most_mvar, most_mvar)
 
 
+cdef inline void store(const Rating* rating, Cell* cell, double gain_mwh) noexcept nogil:
+    cell.soc += gain_mwh / (rating.capacity_mwh * cell.capacity_scale)
+    cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only
+    cell.stored_gain_mwh += gain_mwh
+
+
 cdef inline void exchange(const Rating* rating, Cell* cell, double step_hours) noexcept nogil:
     """Deliver as much of the request as the limits allow."""
     cdef double asked_mw = clip(cell.p_request_mw, -rating.charge_mw, rating.discharge_mw)
     cdef double p_mw = clip(asked_mw, -cell.p_charge_max_mw, cell.p_discharge_max_mw)
     cdef double charged_mwh = -at_most(p_mw, 0) * step_hours * cell.eta_charge
-    cdef double gain_mwh = charged_mwh - at_least(p_mw, 0) * step_hours * (1 / cell.eta_discharge)
-    cell.charged_mwh = charged_mwh
-    cell.soc += gain_mwh / (rating.capacity_mwh * cell.capacity_scale)
-    cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only
-    cell.stored_gain_mwh += gain_mwh
+    cdef double discharged_mwh = at_least(p_mw, 0) * step_hours * (1 / cell.eta_discharge)
+    cell.charged_mwh, cell.discharged_mwh = charged_mwh, discharged_mwh
+    store(rating, cell, charged_mwh - discharged_mwh)
     cell.p_mw = p_mw
     cell.q_mvar = reactive_mvar(cell.q_request_mvar, p_mw, rating.s_rated_mva)
     cell.operating_cost = rating.cycle_cost_per_mwh * fabs(p_mw) * step_hours
     cell.cost_clipped_power = fabs(asked_mw - p_mw)
-
-
-cdef inline void lose_charge(const Rating* rating, Cell* cell, double share) noexcept nogil:
-    """Take back a share of what the last exchange has stored."""
-    cell.soc -= share * cell.charged_mwh / (rating.capacity_mwh * cell.capacity_scale)
-    cell.soc = clip(cell.soc, rating.soc_min, rating.soc_max)  # rounding only
-    cell.stored_gain_mwh -= share * cell.charged_mwh
 
 
 cdef inline void start(const Rating* rating, Cell* cell, Clock* clock) noexcept nogil:
@@ -66,4 +63,5 @@ cdef inline void start(const Rating* rating, Cell* cell, Clock* clock) noexcept 
     if cell.randomize_soc:
         cell.soc = rating.soc_min + draw_uniform(clock) * (rating.soc_max - rating.soc_min)
     cell.randomize_soc = cell.p_mw = cell.q_mvar = 0
-    cell.stored_gain_mwh = cell.charged_mwh = cell.operating_cost = cell.cost_clipped_power = 0
+    cell.stored_gain_mwh = cell.charged_mwh = cell.discharged_mwh = 0
+    cell.operating_cost = cell.cost_clipped_power = 0

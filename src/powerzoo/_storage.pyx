@@ -1,5 +1,6 @@
 """Batteries. Their equations are in _storage.pxd, which vehicles share."""
 
+from powerzoo._delivery cimport unserved_share
 from powerzoo._fleet cimport Fleet
 from powerzoo._stage cimport Stage, Tile
 
@@ -30,17 +31,22 @@ cdef class Batteries(Fleet):
 cdef class LostCharge(Stage):
     """What ``cells`` drew does not reach them in a blackout, nor in the share that went unserved.
 
-    It runs after the clock has moved. The fleet's ratings and records start as a battery's do.
+    ``unserved_mw`` has a column for each, or is None where only a blackout can cut them off. It
+    runs after the clock has moved. The fleet's ratings and records start as a battery's do.
     """
 
     cdef Fleet cells
-    cdef Py_ssize_t converged, unserved_mw, load_mw
+    cdef const Py_ssize_t[::1] unserved_mw
+    cdef Py_ssize_t converged
+    cdef bint may_be_short
 
-    def __cinit__(self, Fleet cells not None, converged, unserved_mw, load_mw):
+    def __cinit__(self, Fleet cells not None, converged, unserved_mw):
         if cells.ratings.shape[1] < len(RATING_FIELDS):
             raise ValueError("these devices have no cells")
         self.cells, self.converged = cells, self.claim(converged)
-        self.unserved_mw, self.load_mw = self.claim(unserved_mw), self.claim(load_mw)
+        self.may_be_short = unserved_mw is not None
+        if self.may_be_short:
+            self.unserved_mw = self.claim_all(unserved_mw).reshape(cells.columns.shape[0])
         self.claim(0, cells.row_width)
         self.claim_all(cells.columns, len(CELL_FIELDS))
 
@@ -48,14 +54,18 @@ cdef class LostCharge(Stage):
         cdef Py_ssize_t lane, device
         cdef const double* rating
         cdef double* row
-        cdef double* record
-        cdef double share
+        cdef Cell* cell
+        cdef double unserved_mw, share
         for lane in range(tile.size):
             row = tile.rows[lane]
-            if row[self.converged] and not row[self.unserved_mw]:
+            if row[self.converged] and not self.may_be_short:
                 continue
-            share = row[self.unserved_mw] / row[self.load_mw] if row[self.converged] else 1
             for device in range(self.cells.columns.shape[0]):
-                rating, record = &self.cells.ratings[device, 0], row + self.cells.columns[device]
-                lose_charge(<Rating*>rating, <Cell*>record, clip(share, 0, 1))
-                self.cells.refresh_one(rating, record, <Clock*>row)
+                rating = &self.cells.ratings[device, 0]
+                cell = <Cell*>(row + self.cells.columns[device])
+                unserved_mw = row[self.unserved_mw[device]] if self.may_be_short else 0
+                if unserved_mw or not row[self.converged]:
+                    share = unserved_share(cell.p_mw, unserved_mw, row[self.converged])
+                    store(<Rating*>rating, cell, -share * cell.charged_mwh)
+                # An island may have cut the exchange back as well.
+                self.cells.refresh_one(rating, <double*>cell, <Clock*>row)

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,9 +26,12 @@ class Share(UnitStage):
         *,
         n_bus: int,
         load_mw: int,
+        served_mw: int | None,
         p_mw: int,
         q_mvar: int,
         shunt_mw: float,
+        device_bus: Sequence[int],
+        device_p_mw: Sequence[int],
     ) -> None: ...
 
 class Settle(UnitStage):
@@ -39,8 +44,23 @@ class Settle(UnitStage):
         segments: NDArray[np.void],
         n_bus: int,
         load_mw: int,
+        served_mw: int | None,
         p_loss_mw: int,
         shunt_mw: float,
         lost_load_price: float,
         reserve_factor: float,
+    ) -> None: ...
+
+class MarginalPrices(UnitStage):
+    def __init__(
+        self,
+        units: NDArray[np.void],
+        account: int,
+        step_hours: float,
+        *,
+        segments: NDArray[np.void],
+        cheapest: float,
+        dearest: float,
+        lmp: Sequence[int],
+        out: int,
     ) -> None: ...

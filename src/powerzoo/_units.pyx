@@ -156,17 +156,25 @@ cdef inline void fill_up(
 cdef class Share(UnitStage):
     """Shares the load among the units within their ranges, and leaves the net demand in ``p_mw``.
 
-    Above its minimum, a unit gives in proportion to its score times its size. If the units cannot
-    match the load, the buses that draw power get that much less, or more, pro rata.
+    Above its minimum, a unit gives in proportion to its score times its size. A surplus is spilled
+    from the devices' injections, pro rata. What is left of it, or a shortfall, falls on the buses
+    that draw power, pro rata. ``served_mw``, if it is given, gets the loads as they then are.
     """
 
     cdef const double[::1] base_mw
-    cdef Py_ssize_t n_bus, load_mw, p_mw, q_mvar
+    cdef const Py_ssize_t[::1] device_bus, device_p_mw
+    cdef Py_ssize_t n_bus, load_mw, served_mw, p_mw, q_mvar
     cdef double shunt_mw
 
-    def __cinit__(self, units, account, step_hours, *, n_bus, load_mw, p_mw, q_mvar, shunt_mw):
-        if not all([0 <= bus < n_bus for bus in units["bus"].tolist()]):
-            raise ValueError(f"every unit must be on one of the {n_bus} buses")
+    def __cinit__(
+        self, units, account, step_hours, *,
+        n_bus, load_mw, served_mw, p_mw, q_mvar, shunt_mw, device_bus, device_p_mw,
+    ):
+        if not all([0 <= bus < n_bus for bus in [*units["bus"].tolist(), *device_bus]]):
+            raise ValueError(f"every unit and device must be on one of the {n_bus} buses")
+        self.device_bus = np.array(device_bus, np.intp)
+        self.device_p_mw = self.claim_all(device_p_mw).reshape(len(device_bus))
+        self.served_mw = -1 if served_mw is None else self.claim(served_mw, n_bus)
         self.base_mw = np.array(units["p_min_mw"])
         self.n_bus, self.shunt_mw = n_bus, shunt_mw
         self.load_mw = self.claim(load_mw, n_bus)
@@ -195,10 +203,26 @@ cdef class Share(UnitStage):
                 )
             fill_up(load_mw, &self.base_mw[0], low, high, tile.scratch, power, self.n_units)
             short_mw -= total(power, self.n_units)
+            if short_mw < -ROUNDING:
+                short_mw += self.spill(row, -short_mw)
             if fabs(short_mw) > ROUNDING:
                 shed(short_mw, row + self.p_mw, row + self.q_mvar, self.n_bus)
+            if self.served_mw >= 0:
+                copy(row + self.served_mw, row + self.p_mw, self.n_bus)
             for index in range(self.n_units):
                 row[self.p_mw + self.units[index].bus] -= power[index]
+
+    cdef double spill(self, double* row, double surplus_mw) noexcept nogil:
+        """Returns the MW that the devices have spilled."""
+        cdef Py_ssize_t index
+        cdef double injected_mw = 0
+        for index in range(self.device_bus.shape[0]):
+            injected_mw += max(row[self.device_p_mw[index]], 0.0)
+        for index in range(self.device_bus.shape[0] if injected_mw else 0):
+            row[self.p_mw + self.device_bus[index]] += (
+                min(surplus_mw / injected_mw, 1.0) * max(row[self.device_p_mw[index]], 0.0)
+            )
+        return min(surplus_mw, injected_mw)
 
 
 cdef inline double total(In values, Py_ssize_t count) noexcept nogil:
@@ -222,20 +246,28 @@ cdef inline void shed(double short_mw, Out p_mw, Out q_mvar, Py_ssize_t n_bus) n
                 q_mvar[bus] *= min(served, 1.0)
 
 
+cdef object checked_segments(segments, Py_ssize_t n_units):
+    if not all([0 <= unit < n_units for unit in segments["unit"].tolist()]):
+        raise ValueError("every segment must belong to a unit")
+    return np.array(segments, SEGMENT)
+
+
 cdef class Settle(UnitStage):
-    """Fills in the step's Account. Losses are bought at the mean cost of the step's MWh."""
+    """Fills in the step's Account. Losses are bought at the mean cost of the step's MWh.
+
+    ``served_mw`` is given where one bus can be short while another spills, and otherwise None.
+    """
 
     cdef const Segment[::1] segments
-    cdef Py_ssize_t n_bus, load_mw, p_loss_mw
+    cdef Py_ssize_t n_bus, load_mw, served_mw, p_loss_mw
     cdef double shunt_mw, lost_load_price, surplus_price, reserve_factor
 
     def __cinit__(
         self, units, account, step_hours, *,
-        segments, n_bus, load_mw, p_loss_mw, shunt_mw, lost_load_price, reserve_factor,
+        segments, n_bus, load_mw, served_mw, p_loss_mw, shunt_mw, lost_load_price, reserve_factor,
     ):
-        if not all([0 <= unit < self.n_units for unit in segments["unit"].tolist()]):
-            raise ValueError("every segment must belong to a unit")
-        self.segments = np.array(segments, SEGMENT)
+        self.segments = checked_segments(segments, self.n_units)
+        self.served_mw = -1 if served_mw is None else self.claim(served_mw, n_bus)
         self.n_bus, self.shunt_mw = n_bus, shunt_mw
         self.load_mw, self.p_loss_mw = self.claim(load_mw, n_bus), self.claim(p_loss_mw)
         self.lost_load_price, self.reserve_factor = lost_load_price, reserve_factor
@@ -258,7 +290,7 @@ cdef class Settle(UnitStage):
         cdef const double* committed
         cdef const Segment* segment
         cdef Account* account
-        cdef double running, no_load, capacity_mw, generated_mw, short_mw
+        cdef double running, no_load, capacity_mw, generated_mw, short_mw, surplus_mw, shed_mw
         for lane in range(tile.size):
             row = tile.rows[lane]
             account = <Account*>(row + self.account)
@@ -275,16 +307,20 @@ cdef class Settle(UnitStage):
 
             account.total_load_mw = self.shunt_mw + total(row + self.load_mw, self.n_bus)
             short_mw = account.total_load_mw - generated_mw
-            account.cost_power_balance = fabs(short_mw) if fabs(short_mw) > ROUNDING else 0
-            account.unserved_mw = short_mw if short_mw > ROUNDING else 0
+            shed_mw = 0
+            for index in range(self.n_bus if self.served_mw >= 0 else 0):
+                shed_mw += max(row[self.load_mw + index] - row[self.served_mw + index], 0.0)
+            shed_mw = max(shed_mw, short_mw)
+            account.unserved_mw = shed_mw if shed_mw > ROUNDING else 0
+            surplus_mw = shed_mw - short_mw if shed_mw - short_mw > ROUNDING else 0
+            account.cost_power_balance = account.unserved_mw + surplus_mw
             account.cost_reserve_shortfall = max(
                 self.reserve_factor * account.total_load_mw - capacity_mw, 0.0
             )
             account.gen_cost = self.step_hours * running
             account.no_load_cost = self.step_hours * no_load
             account.lost_load_cost = self.step_hours * self.lost_load_price * account.unserved_mw
-            if self.surplus_price and short_mw < -ROUNDING:
-                account.lost_load_cost = -self.step_hours * self.surplus_price * short_mw
+            account.lost_load_cost += self.step_hours * self.surplus_price * surplus_mw
             account.loss_cost = 0
             if row[self.p_loss_mw] and generated_mw > ROUNDING:
                 account.loss_cost = fabs(account.gen_cost) * row[self.p_loss_mw] / generated_mw
@@ -292,3 +328,51 @@ cdef class Settle(UnitStage):
                 account.gen_cost + account.no_load_cost + account.startup_cost
                 + account.shutdown_cost + account.lost_load_cost + account.loss_cost
             )
+
+
+cdef class MarginalPrices(UnitStage):
+    """Sums over the episode what one more MWh would cost, and how much more one less would save.
+
+    The first is the cheapest MWh that a unit has left, and the second the dearest that one makes,
+    or the highest of the prices ``lmp``. They meet in an optimal dispatch with no congestion. A
+    wasteful dispatch only moves them apart, so it cannot raise what stored energy is settled at.
+    """
+
+    cdef const Segment[::1] segments
+    cdef const Py_ssize_t[::1] lmp
+    cdef Py_ssize_t out
+    cdef double cheapest, dearest
+
+    def __cinit__(self, units, account, step_hours, *, segments, cheapest, dearest, lmp, out):
+        self.segments = checked_segments(segments, self.n_units)
+        self.cheapest, self.dearest = cheapest, dearest
+        self.lmp, self.out = self.claim_all(lmp), self.claim(out, 2)
+
+    cdef void reset(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane
+        for lane in range(tile.size):
+            tile.rows[lane][self.out] = tile.rows[lane][self.out + 1] = 0
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, index
+        cdef double* row
+        cdef const Segment* segment
+        cdef const Unit* unit
+        cdef double more, less, p_mw, price
+        for lane in range(tile.size):
+            row, more, less = tile.rows[lane], self.dearest, self.cheapest
+            for index in range(self.segments.shape[0]):
+                segment = &self.segments[index]
+                unit = &self.units[segment.unit]
+                p_mw = max(self.array(row, POWER_MW)[segment.unit], unit.p_min_mw)
+                price = segment.price + 2 * segment.quadratic * in_segment(
+                    p_mw, segment.start_mw, segment.end_mw
+                )
+                if p_mw + ROUNDING < min(segment.end_mw, unit.p_max_mw):
+                    more = min(more, price)
+                if p_mw - ROUNDING > max(segment.start_mw, unit.p_min_mw):
+                    less = max(less, price)
+            for index in range(self.lmp.shape[0]):
+                less = max(less, min(row[self.lmp[index]], self.dearest))
+            row[self.out] += min(more, less)
+            row[self.out + 1] += max(less - more, 0.0)

@@ -25,6 +25,7 @@ cdef struct Trip:
 
 
 cdef struct Journey:
+    double share_request  # of the rating in its direction, beside the cell's request in MW
     double trip  # the one under way or next, counted from the first of day 0
     double planned_hour  # of the next departure
     double arrival_hour, is_home, departure_ready, time_to_departure_h, time_to_arrival_h
@@ -136,7 +137,7 @@ cdef class Vehicles(Fleet):
         cdef Record* state = <Record*>record
         start(&vehicle.rating, &state.cell, clock)
         # Yesterday's last trip may still be under way.
-        state.journey = Journey(-vehicle.driver.n_trips, 0, -24, 1, 0, 0, 0, 0, 0)
+        state.journey = Journey(0, -vehicle.driver.n_trips, 0, -24, 1, 0, 0, 0, 0, 0)
         self.travel(vehicle, state, clock, hour_of(clock), False)
         self.look_ahead(vehicle, state, hour_of(clock))
 
@@ -149,7 +150,11 @@ cdef class Vehicles(Fleet):
         if (journey.planned_hour if journey.is_home else journey.arrival_hour) < end_hour:
             self.travel(vehicle, state, clock, end_hour, True)
             set_plug_limits(vehicle, state, self.step_hours)
+        state.cell.p_request_mw += journey.share_request * (
+            vehicle.rating.discharge_mw if journey.share_request > 0 else vehicle.rating.charge_mw
+        )
         exchange(&vehicle.rating, &state.cell, self.step_hours)
+        state.cell.p_request_mw = journey.share_request = 0  # the next action sets only one
         self.look_ahead(vehicle, state, end_hour)
 
     cdef void refresh_one(self, const double* rating, double* record, Clock* clock) noexcept nogil:

@@ -84,7 +84,18 @@ class Scene:
 
     def ask(self, actions: Floats, devices: Sequence[str], request: str, values: Any) -> None:
         """Put physical ``values`` for each device's column ``request`` into flat ``actions``."""
-        self.ask_at(actions, [self._commands[f"{name}/{request}"] for name in devices], values)
+        requests = [f"{name}/{request}" for name in devices]
+        if request == "p_request_mw" and not self._commands.keys() >= set(requests):
+            # A vehicle takes a share of its rating, which differs by direction.
+            is_share = [source not in self._commands for source in requests]
+            charge_mw, discharge_mw = (
+                np.where(is_share, self.ratings(devices, rating), 1)
+                for rating in ("charge_mw", "discharge_mw")
+            )
+            values = values / np.maximum(np.where(values > 0, discharge_mw, charge_mw), 1e-12)
+            shares = [f"{name}/share_request" for name in devices]
+            requests = np.where(is_share, shares, requests).tolist()
+        self.ask_at(actions, [self._commands[source] for source in requests], values)
 
     def ask_at(self, actions: Floats, places: Sequence[int], values: Any) -> None:
         scale, offset, low, high = self.interface.action_maps[:, places]

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from powerzoo._cost import TOTAL_FIELDS, CostTotals
+from powerzoo._delivery import STORE_FIELDS, LostGain
 from powerzoo._derived import Sum
 from powerzoo._series import SeriesRow
 from powerzoo._stage import Stage
 from powerzoo._storage import LostCharge
 from powerzoo._validate import choice
+from powerzoo.case.columns import Bus
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
+from powerzoo.envs.resource import FlexLoad, ResourceEnv
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
 from powerzoo.envs.resource.storage import StorageResource
-from powerzoo.envs.rewards import REWARDS, reward_stage
+from powerzoo.envs.rewards import REWARDS, columns_of, reward_stage
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
+
+
+class _Cells(NamedTuple):
+    names: list[str]
+    kernel: Stage
 
 
 def assemble(grid: GridEnv) -> Model:
@@ -29,7 +37,7 @@ def assemble(grid: GridEnv) -> Model:
         grid.sub_resources[name] = grid.sub_resources.pop(name)
     objective = grid._objective
     reward = REWARDS[objective.reward]
-    settles = reward.settles
+    settles = reward.settles(any(map(_stores_energy, grid.sub_resources.values())))
     model = Model(grid.delta_t_minutes)
     model.n_days, model.n_steps = len(grid.days), grid.max_episode_steps
     declare_tunables(model, grid)
@@ -43,10 +51,7 @@ def assemble(grid: GridEnv) -> Model:
     if grid._has_own_safety_check():
         model.step_stages.append(hooks.check_with_override)
     model.step_stages.append(calendar)
-    has_units = "unserved_mw" in model.spans
-    shortfall = ("unserved_mw", "total_load_mw") if has_units else ("zero", "one")
-    columns = [model[name] for name in ("converged", *shortfall)]
-    model.step_stages += [LostCharge(cells, *columns) for cells in stores]
+    _add_lost_energy(model, stores)
     outlook = [PROGRESS] if settles else []
     if reward.needs_prices or objective.price_hours:
         outlook += add_price_outlook(model, grid, objective.price_hours)
@@ -70,6 +75,10 @@ def assemble(grid: GridEnv) -> Model:
     return model
 
 
+def _stores_energy(device: ResourceEnv) -> bool:
+    return isinstance(device, CompiledResource) and "stored_gain_mwh" in device.STATUS
+
+
 def _add_series(model: Model, grid: GridEnv) -> None:
     loads = grid._loads
     out = model.add("load_shapes", loads.actual.shape[1] - 1)
@@ -83,9 +92,9 @@ def _add_series(model: Model, grid: GridEnv) -> None:
 
 def _add_devices(
     model: Model, grid: GridEnv
-) -> tuple[list[Field], dict[str, list[int]], list[Stage]]:
+) -> tuple[list[Field], dict[str, list[int]], list[_Cells]]:
     """Returns their observation fields, their costs' columns by kind, and the kernels of cells."""
-    stores: list[Stage] = []
+    stores: list[_Cells] = []
     probe = hosting.probe_of(grid)
     fields: list[Field] = []
     costs: dict[str, list[int]] = defaultdict(list)
@@ -107,18 +116,37 @@ def _add_devices(
                 costs[key.removeprefix("cost_")].append(model[f"{prefix}counted_{key}"])
             costs["other_resource"].append(model[f"{prefix}cost"])
             if isinstance(device, StorageResource):
-                stores.append(device._own_kernel(model, prefix))
+                stores.append(_Cells([name], device._own_kernel(model, prefix)))
         fields += own
         observed = {field.name.removeprefix(prefix): field for field in own}
         model.actors[name] = Actor(device._id_stem(), device.bus_id, observed, info)
+    loads = {name: load for name, load in grid.sub_resources.items() if isinstance(load, FlexLoad)}
+    FlexLoad.share_out(model, loads, grid.load_factor * grid.case.bus[:, Bus.Pd].clip(0).sum())
     if model.hosted:
         model.reset_stages.append(hosting.reset_hosted)
         model.step_stages.append(hosting.step_hosted)
     for kind, fleet in fleets.items():
         model.add_stage(kernel := kind._kernel(list(fleet.values()), list(fleet), model.step_hours))
         if issubclass(kind, StorageResource):
-            stores.append(kernel)
+            stores.append(_Cells([str(cell.resource_id) for cell in fleet.values()], kernel))
     return fields, dict(costs), stores
+
+
+def _add_lost_energy(model: Model, stores: list[_Cells]) -> None:
+    """No device keeps what it drew and was not served."""
+    converged = model["converged"]
+    for names, kernel in stores:
+        unserved_mw = columns_of(model, names, "unserved_mw") or None
+        model.step_stages.append(LostCharge(kernel, converged, unserved_mw))
+    if own := [name for name in model.hosted if f"{name}/lost_gain_mwh" in model.spans]:
+        model.add_stage(
+            LostGain(
+                tallies=columns_of(model, own, STORE_FIELDS[0]),
+                p_mw=columns_of(model, own, "p_mw"),
+                unserved_mw=columns_of(model, own, "unserved_mw") or [model["zero"]] * len(own),
+                converged=converged,
+            )
+        )
 
 
 def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from powerzoo._arrays import as_action
+from powerzoo._delivery import STORE_FIELDS
 from powerzoo._validate import number
 from powerzoo.envs.base import BaseEnv, overrides
 from powerzoo.envs.engine.model import Field, Model, box_of
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
 
 _UNBOUNDED = float(np.finfo(np.float32).max)
-_FROM_STATUS = ("operating_cost", "stored_gain_mwh")  # what priced rewards read
 _OWN_BRANCH = 1  # NumPy ignores trailing zeros in a seed, which would repeat a reset's stream
 
 
@@ -33,8 +33,10 @@ def declare(model: Model, name: str, resource: ResourceEnv, probe: GridEnv | Non
         commands = resource._commands()
         if model.hosted[name] == box_of(commands):
             model.hosted_commands[name] = resource._in_model(commands, f"{name}/")
+    else:
+        model.add_record(STORE_FIELDS, f"{name}/")
     counted = [f"counted_{key}" for key in resource._named_costs()]
-    for quantity in ("p_mw", "q_mvar", "cost", *_FROM_STATUS, *counted):
+    for quantity in ("p_mw", "q_mvar", "cost", "operating_cost", "stored_gain_mwh", *counted):
         if f"{name}/{quantity}" not in model.spans:
             model.add(f"{name}/{quantity}")
     bounds = [] if probe is None else _observation_bounds(probe.sub_resources[name])
@@ -147,9 +149,17 @@ def _record(grid: GridEnv, name: str, status: Mapping[str, Any]) -> None:
     row[model[f"{name}/cost"]] = math.fsum(costs.values())
     row[model[f"{name}/p_mw"]] = number(_plain(resource.current_p_mw), f"{name}.current_p_mw")
     row[model[f"{name}/q_mvar"]] = number(_plain(resource.current_q_mvar), f"{name}.current_q_mvar")
-    for key in _FROM_STATUS:
-        if key in status or not isinstance(resource, CompiledResource):
-            row[model[f"{name}/{key}"]] = number(_plain(status.get(key, 0.0)), f"{key} of {name}")
+    is_own = not isinstance(resource, CompiledResource)
+    if is_own or "operating_cost" in status:
+        money = number(_plain(status.get("operating_cost", 0.0)), f"operating_cost of {name}")
+        row[model[f"{name}/operating_cost"]] = money
+    if "stored_gain_mwh" in status:
+        gain_mwh = number(_plain(status["stored_gain_mwh"]), f"stored_gain_mwh of {name}")
+        if is_own:
+            gain_mwh -= row[model[f"{name}/lost_gain_mwh"]]
+            before_mwh = row[model[f"{name}/stored_gain_mwh"]]
+            row[model[f"{name}/charged_mwh"]] = max(gain_mwh - before_mwh, 0.0)
+        row[model[f"{name}/stored_gain_mwh"]] = gain_mwh
 
 
 def _plain(value: Any) -> Any:

@@ -20,6 +20,7 @@ class Term(NamedTuple):
     left: int
     right: int
     centre: float = 0.0
+    can_earn: bool = True  # otherwise it counts only where it is a loss
 
 
 Terms = Callable[[Model, Sequence[str]], list[Term]]
@@ -33,14 +34,14 @@ class NamedReward(NamedTuple):
     each_step: Terms
     settlement: Terms = _nothing
     at_day_ahead_price: bool = True  # of the settlement
+    only_with_stores: bool = False  # without one its episodes are cut off, not settled
 
-    @property
-    def settles(self) -> bool:
-        return self.settlement is not _nothing
+    def settles(self, has_stores: bool) -> bool:
+        return self.settlement is not _nothing and (has_stores or not self.only_with_stores)
 
     @property
     def needs_prices(self) -> bool:
-        return self.settles and self.at_day_ahead_price
+        return self.settlement is not _nothing and self.at_day_ahead_price
 
 
 def _lost_energy(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -53,7 +54,21 @@ def _voltage_deviation(model: Model, devices: Sequence[str]) -> list[Term]:
 
 def _renewable_energy(model: Model, devices: Sequence[str]) -> list[Term]:
     plants = [name for name in devices if f"{name}/available_cf" in model.spans]
-    return [Term(model.step_hours, p, model["one"]) for p in columns_of(model, plants, "p_mw")]
+    return [Term(model.step_hours, _delivered(model, name), model["one"]) for name in plants]
+
+
+def _delivered(model: Model, device: str) -> int:
+    """A feeder's source takes and gives all, so there it is what the device exchanges."""
+    return (columns_of(model, [device], "delivered_mw") or [model[f"{device}/p_mw"]])[0]
+
+
+def _trade(model: Model, device: str, price: int) -> list[Term]:
+    """Unserved power is billed as well, unless a cell has gone without it. It never earns."""
+    if f"{device}/p_mw" not in model.spans:
+        return []
+    unserved = [] if f"{device}/soc" in model.spans else columns_of(model, [device], "unserved_mw")
+    bills = [Term(-model.step_hours, price, column, can_earn=False) for column in unserved]
+    return [Term(model.step_hours, price, _delivered(model, device)), *bills]
 
 
 def _operating_costs(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -61,19 +76,49 @@ def _operating_costs(model: Model, devices: Sequence[str]) -> list[Term]:
 
 
 def _sales(model: Model, devices: Sequence[str]) -> list[Term]:
-    sales = [Term(model.step_hours, model["price"], p) for p in columns_of(model, devices, "p_mw")]
+    sales = [term for name in devices for term in _trade(model, name, model["price"])]
     return sales + _operating_costs(model, devices)
 
 
 def _network_cost(model: Model, devices: Sequence[str]) -> list[Term]:
     losses = Term(-model.step_hours, model["price"], model["p_loss_mw"])
-    return [losses, *_operating_costs(model, devices)]
+    # A plant's owner loses its sales, except at a negative price.
+    lost_sales = [
+        Term(-model.step_hours, model["price"], curtailed, can_earn=False)
+        for curtailed in columns_of(model, devices, "curtailed_mw")
+    ]
+    return [losses, *lost_sales, *_operating_costs(model, devices)]
 
 
 def _system_cost(model: Model, devices: Sequence[str]) -> list[Term]:
     if "total_cost" not in model.spans:
         raise ValueError("this reward is the cost of running units: it needs a transmission grid")
-    return [Term(-1, model["total_cost"], model["one"]), *_operating_costs(model, devices)]
+    return _cost_of_supply(model, 1) + _operating_costs(model, devices)
+
+
+def _cost_of_supply(model: Model, weight: float) -> list[Term]:
+    """On a joint grid a failed feeder's demand is lost load, though the units never see it."""
+    terms = [Term(-weight, model["total_cost"], model["one"])]
+    if "lost_load_price" in model.spans:
+        price = model.initial_row[model["lost_load_price"]] * model.step_hours * weight
+        failures = (model["is_diverged"], model["voltage_collapse"])
+        terms += [Term(-price, model["p_loss_mw"], failure) for failure in failures]
+    return terms
+
+
+def _stored_fuel(model: Model, devices: Sequence[str]) -> list[Term]:
+    """A gain at what one more MWh would have cost, and a loss at what one less would have saved."""
+    return [
+        Term(1 / model.n_steps, model[price], gain, can_earn=price == "increment_price_sum")
+        for gain in columns_of(model, devices, "stored_gain_mwh")
+        for price in ("increment_price_sum", "price_spread_sum")
+    ]
+
+
+def _stored_losses(model: Model, devices: Sequence[str]) -> list[Term]:
+    gains = columns_of(model, devices, "stored_gain_mwh")
+    has_losses = "q_from_mvar" in model.spans
+    return [Term(MARGINAL_LOSS, model["one"], gain) for gain in gains if has_losses]
 
 
 def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> list[Term]:
@@ -84,8 +129,9 @@ def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> l
 def _nodal_sales(model: Model, devices: Sequence[str]) -> list[Term]:
     if "unit_profit" not in model.spans:  # elsewhere an action can fix the units, and so the price
         raise ValueError("this reward needs nodal prices: give the grid the type 'market'")
-    pairs = zip(columns_of(model, devices, "lmp"), columns_of(model, devices, "p_mw"), strict=True)
-    return [Term(model.step_hours, *pair) for pair in pairs] + _operating_costs(model, devices)
+    traders = [name for name in devices if f"{name}/lmp" in model.spans]
+    sales = [term for name in traders for term in _trade(model, name, model[f"{name}/lmp"])]
+    return sales + _operating_costs(model, devices)
 
 
 def _nodal_stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -104,17 +150,12 @@ def _market_profit(model: Model, devices: Sequence[str]) -> list[Term]:
 
 
 def _joint_money(model: Model, devices: Sequence[str]) -> list[Term]:
-    """Units pay for the system, a failed feeder's demand included; resources trade."""
+    """Units pay for the system, and resources trade."""
     if "lost_load_price" not in model.spans:
         raise ValueError("this reward needs a joint grid")
     terms = _sales(model, devices)
     if any(model.actors[name].kind == "unit" for name in devices if name in model.actors):
-        price = model.initial_row[model["lost_load_price"]] * model.step_hours / JOINT_UNIT
-        terms += [
-            Term(-1 / JOINT_UNIT, model["total_cost"], model["one"]),
-            Term(-price, model["p_loss_mw"], model["is_diverged"]),
-            Term(-price, model["p_loss_mw"], model["voltage_collapse"]),
-        ]
+        terms += _cost_of_supply(model, 1 / JOINT_UNIT)
     return terms
 
 
@@ -133,15 +174,16 @@ def columns_of(model: Model, devices: Sequence[str], name: str) -> list[int]:
     return [model[f"{device}/{name}"] for device in devices if f"{device}/{name}" in model.spans]
 
 
+_DISPATCH = NamedReward(_system_cost, _stored_fuel, False, only_with_stores=True)
 REWARDS = {
     "zero": NamedReward(_nothing),
     "safety_only": NamedReward(_nothing),
-    "network_loss": NamedReward(_lost_energy),
+    "network_loss": NamedReward(_lost_energy, _stored_losses, False, only_with_stores=True),
     "voltage_control": NamedReward(_voltage_deviation),
     "renewable_penetration": NamedReward(_renewable_energy),
     "network_cost": NamedReward(_network_cost, partial(_stored_value, share=MARGINAL_LOSS)),
-    "economic_dispatch": NamedReward(_system_cost),
-    "unit_commitment": NamedReward(_system_cost),
+    "economic_dispatch": _DISPATCH,
+    "unit_commitment": _DISPATCH,
     "battery_arbitrage": NamedReward(_sales, _stored_value),
     "ev_arbitrage": NamedReward(_sales, _stored_value),
     "battery_lmp_arbitrage": NamedReward(_nodal_sales, _nodal_stored_value, False),

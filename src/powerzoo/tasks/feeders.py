@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from powerzoo._types import Floats
 from powerzoo._validate import integer
-from powerzoo.case import CaseLike, load_case
-from powerzoo.case.columns import Bus, BusType
+from powerzoo.case import Case, CaseLike, load_case
+from powerzoo.case.columns import Branch, Bus, BusType
 from powerzoo.envs.grid.base import MAX_RESOURCES
+from powerzoo.envs.grid.bus_order import turns_of
 
 # Safe with no devices, with little to spare at the far end in the busiest hours.
 WEAK_FEEDER = {
@@ -51,10 +51,14 @@ def place(
     network = load_case(usual.case if case is None else case)
     if network.name == usual.case and count <= len(usual.buses):
         return list(usual.buses[:count])
-    return _spread(count, network.bus)
+    return _spread(count, network)
 
 
-def _spread(count: int, bus: Floats) -> list[int]:
+def _spread(count: int, case: Case) -> list[int]:
+    """In an order that follows the network, so that its numbering does not matter."""
+    ends = case.bus_rows(case.branch[:, [Branch.from_bus, Branch.to_bus]])
+    resistance_pu = np.bincount(ends, np.repeat(case.branch[:, Branch.r], 2), case.n_bus)
+    bus = case.bus[np.lexsort([resistance_pu, turns_of(case)])]
     fed = bus[bus[:, Bus.type] != BusType.SLACK]
     loaded = fed[fed[:, Bus.Pd] > 0]
     ids = next(rows for rows in (loaded, fed, bus) if len(rows))[:, Bus.id].astype(int)

@@ -185,7 +185,7 @@ def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:
     worth = np.zeros(future.n_steps)
     reward = REWARDS[objective.reward]
     for terms, steps in ((reward.each_step, slice(None)), (reward.settlement, slice(-1, None))):
-        for weight, left, right, _ in terms(model, devices):
+        for weight, left, right, *_ in terms(model, devices):
             if column in (left, right):
                 worth[steps] += weight * idle_rows[steps, left + right - column]
     # A team's reward is the mean of its agents', so it is a share of the scenario's if each has

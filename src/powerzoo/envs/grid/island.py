@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 from datetime import date
 from functools import lru_cache
+from types import UnionType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._derived import Sum
-from powerzoo._flexload import FlexLoads
-from powerzoo._island import IMBALANCE_FIELDS, Balance, LoadRoom, StorageRoom
+from powerzoo._island import IMBALANCE_FIELDS, Balance, CutBack, Draws, StorageRoom
 from powerzoo._reward import Reward
 from powerzoo._series import Lookahead
 from powerzoo._stage import Pipeline
-from powerzoo._storage import Batteries
+from powerzoo._storage import CELL_FIELDS, Batteries
 from powerzoo._validate import MINUTES_PER_DAY, number
 from powerzoo.case import Case
 from powerzoo.data import Profiles
@@ -25,9 +25,17 @@ from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field, Model
 from powerzoo.envs.grid.base import GridEnv
+from powerzoo.envs.grid.delivery import add_delivery, connections_of
 from powerzoo.envs.hosting import step_hosted_last
 from powerzoo.envs.objective import Objective
-from powerzoo.envs.resource import BatteryEnv, DataCenterEnv, DieselResource, FlexLoad, SolarEnv
+from powerzoo.envs.resource import (
+    BatteryEnv,
+    DataCenterEnv,
+    DieselResource,
+    FlexLoad,
+    SolarEnv,
+    VehicleEnv,
+)
 from powerzoo.envs.resource.compiled import MAX_RATING, CompiledResource
 from powerzoo.envs.rewards import Term, columns_of
 from powerzoo.powerflow import PowerFlow, solve
@@ -40,6 +48,7 @@ class IslandGridEnv(GridEnv):
 
     What they fail to supply goes unserved, and a surplus is spilled. Batteries act last: they
     charge only from a surplus and discharge only into a shortfall, up to what they were asked for.
+    Vehicles do likewise, and may also exchange power with the batteries.
 
     Observation: the load, the deficit and the spill as shares of the largest device; the resources'
         own fields; the time of day. The outlook has a forecast of the first solar plant.
@@ -119,7 +128,6 @@ class IslandGridEnv(GridEnv):
         del model.tunables["line_rating_scale"]
         if not self.load_mw:
             del model.tunables["load_scale"]
-        self._limit_flexible_loads(model)
         self._add_balance(model)
         self._add_info(model)
         devices = [d for d in self.sub_resources.values() if isinstance(d, CompiledResource)]
@@ -131,27 +139,6 @@ class IslandGridEnv(GridEnv):
             Field("deficit_norm", "power_deficit_mw", per_mw, low=0),
             Field("spill_norm", "power_spill_mw", per_mw, low=0),
         ]
-
-    def _limit_flexible_loads(self, model: Model) -> None:
-        """Each can drop its share of the island's load, by size: there are no other customers."""
-        loads: dict[str, Any] = {name: self.sub_resources[name] for name in self._named(FlexLoad)}
-        total_mva = sum(load._largest_mva() for load in loads.values()) or 1
-        rooms = []
-        for name, load in loads.items():
-            room = LoadRoom(
-                requests=[model[f"{name}/{part}_request_mw"] for part in ("curtail", "shift")],
-                injections=[],
-                load_ratio=model["load_ratio"],
-                load_mw=self.load_mw * load._largest_mva() / total_mva,
-            )
-            if name in model.hosted:
-                stages = [room, load._own_kernel(model, f"{name}/")]
-                model.solo_pipelines[f"{name}/", "step"] = Pipeline(stages)
-            else:
-                rooms.append(room)
-        if rooms:
-            [at] = [k for k, stage in enumerate(model.step_stages) if isinstance(stage, FlexLoads)]
-            model.step_stages[at:at] = rooms
 
     def _add_balance(self, model: Model) -> None:
         def bus(devices: list[str]) -> dict[str, Any]:
@@ -180,6 +167,17 @@ class IslandGridEnv(GridEnv):
             [fleet] = [stage for stage in model.step_stages if isinstance(stage, Batteries)]
             model.step_stages.remove(fleet)
             model.step_stages += [room(cells, []), fleet]
+        # To the batteries a vehicle is a load like any other, but it is the first to go without.
+        if late := [*self._named(VehicleEnv), *own]:
+            stores: list[Any] = [self.sub_resources[name] for name in late]
+            model.step_stages.append(
+                CutBack(
+                    **bus(list(self.sub_resources)),
+                    ratings=[store.cell_ratings() for store in stores],
+                    cells=columns_of(model, late, CELL_FIELDS[0]),
+                    step_hours=model.step_hours,
+                )
+            )
         model.add_stage(
             Balance(
                 **bus(list(self.sub_resources)),
@@ -188,6 +186,8 @@ class IslandGridEnv(GridEnv):
                 out=model.add_record(IMBALANCE_FIELDS),
             )
         )
+        connections = connections_of(self.sub_resources, None)
+        add_delivery(model, connections, asked_mw=model["bus_p_mw"], served_mw=model["zero"])
 
     def _add_info(self, model: Model) -> None:
         """There is no network to fail, so its keys are constants."""
@@ -215,17 +215,15 @@ class IslandGridEnv(GridEnv):
             "battery_deg_cost": columns_of(model, self._named(BatteryEnv), "operating_cost"),
             "dropped_work_cost": columns_of(model, sites, "operating_cost"),
             "carbon_kg": columns_of(model, self._named(DieselResource), "carbon_kg"),
-            "p_load_mw": columns_of(model, sites, "p_dc_mw"),
         }
-        if self.load_mw:
-            totals["p_load_mw"].append(model.add("p_site_mw"))
-            model.add_stage(Sum([model["load_ratio"]], model["p_site_mw"], self.load_mw))
         for name, columns in totals.items():
             if len(columns) == 1:
                 model.alias(name, columns[0])
             else:
                 model.add_stage(Sum(columns, model.add(name)))
-        info.floats |= {key: model[key] for key in (*totals, "power_deficit_mw", "power_spill_mw")}
+        self._add_load(model)
+        balance = ("p_load_mw", "power_deficit_mw", "power_spill_mw")
+        info.floats |= {key: model[key] for key in (*totals, *balance)}
         if len(sites) == 1:
             keys = ("t_outdoor", "t_zone", "pue", "gpu_util")
             info.floats |= {key: model[f"{sites[0]}/{key}"] for key in keys}
@@ -234,21 +232,34 @@ class IslandGridEnv(GridEnv):
             if len(columns := columns_of(model, self._named(kind), own)) == 1:
                 info.floats[key] = columns[0]
 
+    def _add_load(self, model: Model) -> None:
+        """All that is drawn, except by the kinds that have an entry of their own in the info."""
+        apart = set(self._named(BatteryEnv | DieselResource | SolarEnv | FlexLoad))
+        consumers = [name for name in self.sub_resources if name not in apart]
+        model.add_stage(
+            Draws(
+                load_mw=self.load_mw,
+                load_ratio=model["load_ratio"],
+                relief=columns_of(model, self._named(FlexLoad), "p_mw"),
+                consumers=columns_of(model, consumers, "p_mw"),
+                out=model.add("p_load_mw"),
+            )
+        )
+
     def _add_outlook(self, model: Model) -> list[Field]:
         self._add_reward_vector(model)
         plants = [plant for plant in self.sub_resources.values() if isinstance(plant, SolarEnv)]
         if not plants:
             return []
-        forecast = plants[0]._series()[2]
-        if plants[0].cf_array is not None:  # it starts anew with each episode, at midnight
-            forecast = np.resize(forecast, self.max_episode_steps)
+        _, _, forecast, is_dated = plants[0]._series()
+        n_rows = self.data.n_minutes // self.delta_t_minutes if is_dated else self.max_episode_steps
         offsets = sorted({60 * hours // self.delta_t_minutes for hours in SOLAR_FORECAST_HOURS})
         model.on_demand["solar_ahead"] = Lookahead(
-            np.ascontiguousarray(forecast),
+            np.resize(forecast, n_rows),
             offsets,
             scale=model["solar_scale"],
             out=model.add("solar_ahead", len(offsets)),
-            by_episode=plants[0].cf_array is not None,
+            by_episode=not is_dated,
         )
         return [
             Field(f"solar_forecast_t+{offset}", "solar_ahead", low=0, high=1, position=k)
@@ -278,7 +289,7 @@ class IslandGridEnv(GridEnv):
         model.add("w_cost", initial=self.w_cost)
         model.add("w_carbon", initial=self.w_carbon)
 
-    def _named(self, kind: type) -> list[str]:
+    def _named(self, kind: type | UnionType) -> list[str]:
         return [name for name, device in self.sub_resources.items() if isinstance(device, kind)]
 
 

@@ -14,12 +14,14 @@ from powerzoo.case import CaseLike
 from powerzoo.case.columns import Bus, BusType
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Model
+from powerzoo.envs.grid.delivery import Connection, add_delivery, connections_of
 from powerzoo.envs.grid.dist import DistGridEnv
 from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.trans import TransGridEnv
 from powerzoo.envs.grid.with_units import GridWithUnits
 
 PREFIX = "trans_"
+_EXPORT = "feeder/export"  # no resource has a "/" in its name
 TRANSMISSION_KEYS = (
     "case",
     "max_load_ratio",
@@ -91,7 +93,14 @@ class JointGridEnv(GridWithUnits, DistGridEnv):
         self._add_system_demand(model)
         model.add(f"{PREFIX}slack_voltage_pu", initial=1.0)
         model.add("lost_load_price", initial=self.system.lost_load_price)
-        self.system.add_to(model, PREFIX)
+        feeder = Connection(int(self._upstream.feeder_row[0]), _EXPORT)
+        self.system.add_to(model, PREFIX, devices=[feeder])
+        # What its bus cannot serve or take falls on the feeder's devices, wherever they are.
+        served_mw = model.add("feeder_served_mw")
+        model.add_stage(Sum([model[f"{_EXPORT}/delivered_mw"]], served_mw, weight=-1))
+        add_delivery(
+            model, connections_of(self.sub_resources, None), model["p_slack_mw"], served_mw
+        )
         model.observations["grid"] += self.system.fields(self._upstream.largest_bus_load_mw, PREFIX)
 
         # What only the transmission grid has also goes by its plain name, as on a TransGridEnv.
@@ -112,14 +121,14 @@ class JointGridEnv(GridWithUnits, DistGridEnv):
         model.add_stage(
             SeriesRow(loads.actual, loads.forecast, scale=model["load_scale"], out=shapes)
         )
-        model.add_stage(Sum([model["p_slack_mw"]], model.add("feeder_export_mw"), weight=-1))
+        model.add_stage(Sum([model["p_slack_mw"]], model.add(f"{_EXPORT}/p_mw"), weight=-1))
         model.add_stage(
             BusDemand(
                 upstream.peaks[0],
                 upstream.peaks[1],
                 shape_of_bus=shapes + loads.shape_of_bus,
                 device_bus=upstream.feeder_row,
-                device_p_mw=[model["feeder_export_mw"]],
+                device_p_mw=[model[f"{_EXPORT}/p_mw"]],
                 device_q_mvar=[model["zero"]],
                 p_mw=model.add(f"{PREFIX}bus_load_mw", n_bus),
                 q_mvar=model.add(f"{PREFIX}bus_q_mvar", n_bus),

@@ -17,6 +17,7 @@ from powerzoo.case.columns import Branch, Bus
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
+from powerzoo.envs.grid.delivery import Connection
 from powerzoo.envs.grid.trans import TransGridEnv
 from powerzoo.envs.grid.trans_system import Transmission
 from powerzoo.powerflow import CostCurves
@@ -62,14 +63,20 @@ class Market(Transmission):
     def action_keys(self) -> Sequence[str]:
         return [f"genco_{k}" for k in range(len(self.units.names))] if self.max_markup else []
 
-    def add_to(self, model: Model, prefix: str = "", overridden: bool = False) -> None:
+    def add_to(
+        self,
+        model: Model,
+        prefix: str = "",
+        overridden: bool = False,
+        devices: Sequence[Connection] = (),
+    ) -> None:
         case, table = self.case, self.units.table
         if self.n_segments is not None:
             names = ("markup", "drawn_markup", "offer_price")
             first = min(model.add(name, self.segment_costs.size) for name in names)
             model.info.floats["mean_offer_price"] = model.add("mean_offer_price")
             model.add_stage(Offers(self.segment_costs, self.markup_std, first))
-        super().add_to(model, overridden=overridden)
+        super().add_to(model, overridden=overridden, devices=devices)
         out = model.add_record(LEDGER_FIELDS)
         model.add("unit_profit", len(table))
         model.add("mean_lmp_history", self.n_history)

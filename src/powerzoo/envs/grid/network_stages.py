@@ -52,6 +52,7 @@ def add_power_flow(
     overridden: bool = False,
     load_name: str = "bus_p_mw",
     prefix: str = "",
+    units_on: int | None = None,
 ) -> None:
     """Solve for ``bus_p_mw`` and ``bus_q_mvar``; if ``overridden``, by the grid's ``cal_pf``."""
     spans = network.spans
@@ -69,6 +70,7 @@ def add_power_flow(
                 result=result,
                 tol=tol,
                 max_iter=max_iter,
+                units_on=units_on,
             )
         )
     solved = [name for name in spans if name.endswith(("_pu", "_mw", "_mvar", "_deg"))]
@@ -111,6 +113,7 @@ def solve_present(
         tol,
         max_iter,
         threads=None,
+        units_on=row[model.spans["committed"]] if network.solver.n_units else None,
     )
 
 

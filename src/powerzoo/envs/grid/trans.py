@@ -16,6 +16,7 @@ from powerzoo.envs.base import overrides
 from powerzoo.envs.engine.attributes import Fixed, Tunable
 from powerzoo.envs.engine.model import Model
 from powerzoo.envs.grid.base import check_scale, check_slack_voltage
+from powerzoo.envs.grid.delivery import connections_of
 from powerzoo.envs.grid.limits import Band, band_of
 from powerzoo.envs.grid.network_stages import add_demand, solve_present
 from powerzoo.envs.grid.trans_system import TOL, Transmission
@@ -149,6 +150,8 @@ class TransGridEnv(GridWithUnits):
         demand_mw = positive(self.case.bus[:, Bus.Pd].sum(), f"the demand of {self.case.name}")
 
         fleet = Units(self.case, costs, units)
+        if fleet.has_ramps(self.step_hours):
+            self._loads = self._loads.without_jumps()
         if lost_load_price is None:
             lost_load_price = max(LOST_LOAD_PRICE, 2 * fleet.marginal_costs()[1].max())
         self.system = self._make_system(
@@ -183,7 +186,11 @@ class TransGridEnv(GridWithUnits):
 
     def _add_network(self, model: Model) -> None:
         add_demand(model, self, "bus_load_mw", self.load_factor)
-        self.system.add_to(model, overridden=overrides(self, TransGridEnv, ["cal_pf"]))
+        self.system.add_to(
+            model,
+            overridden=overrides(self, TransGridEnv, ["cal_pf"]),
+            devices=connections_of(self.sub_resources, self.case),
+        )
         model.observations["grid"] = self.system.fields(self.largest_bus_load_mw)
         if self.physics == "dc":
             del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]

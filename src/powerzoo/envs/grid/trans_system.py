@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from powerzoo._sharing import Shared
 from powerzoo._types import Floats
-from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, Settle, Share
+from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, MarginalPrices, Settle, Share
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
+from powerzoo.envs.grid.delivery import Connection, add_delivery
 from powerzoo.envs.grid.limits import Band, add_limits, add_line_loading
 from powerzoo.envs.grid.network_stages import add_power_flow, line_labels
 from powerzoo.envs.grid.optimal_dispatch import OptimalDispatch
 from powerzoo.envs.grid.units import Units
 from powerzoo.powerflow import CostCurves, Dispatcher
-from powerzoo.powerflow.mesh import dc_network, newton_network, undispatched
+from powerzoo.powerflow.mesh import committed_network, dc_network, mesh_of, undispatched
 from powerzoo.powerflow.network import Network
 
 TOL = 1e-8
@@ -28,6 +31,7 @@ TOL = 1e-8
 OVERLOAD_PRICE_FACTOR = 1000
 
 _ALL_UNITS = ("unit_power_mw", "commitment")
+_UnitArguments: TypeAlias = tuple[NDArray[np.void], int, float]  # those of every UnitStage
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +51,21 @@ class Transmission(Shared):
     lost_load_price: float
     reserve_margin: float | None
 
+    def __post_init__(self) -> None:
+        if self.n_slack_buses > 1 and not self.optimises:
+            raise ValueError(
+                f"{self.case.name} has {self.n_slack_buses} islands or slack buses, and sharing "
+                "one load would move power between them for free: keep one, or use DC physics "
+                "with solver_mode='opf'"
+            )
+
+    @property
+    def n_slack_buses(self) -> int:
+        return len(mesh_of(undispatched(self.case)).slack_buses)
+
     @cached_property
     def network(self) -> Network:
-        return (newton_network if self.band_pu else dc_network)(undispatched(self.case))
+        return (committed_network if self.band_pu else dc_network)(undispatched(self.case))
 
     @property
     def offered_costs(self) -> CostCurves:
@@ -84,48 +100,84 @@ class Transmission(Shared):
     def shunt_mw(self) -> float:
         return float(self.case.bus[:, Bus.Gs].sum())
 
-    def add_to(self, model: Model, prefix: str = "", overridden: bool = False) -> None:
+    def add_to(
+        self,
+        model: Model,
+        prefix: str = "",
+        overridden: bool = False,
+        devices: Sequence[Connection] = (),
+    ) -> None:
         """Add the stages that serve the columns ``bus_load_mw`` and ``bus_q_mvar``.
 
         ``prefix`` goes before those names, ``slack_voltage_pu``, and every column and info key
-        that this adds. With ``overridden`` the grid's ``cal_pf`` solves the network.
+        that this adds. With ``overridden`` the grid's ``cal_pf`` solves the network. ``devices``
+        are part of those loads.
         """
-        case, table = self.case, self.units.table
         account = model.add_record(ACCOUNT_FIELDS, prefix)
         for name in UNIT_ARRAYS:
-            model.add(prefix + name, len(table))
-        common = table, account, model.step_hours
-        load_mw = served_mw = model[f"{prefix}bus_load_mw"]
-
+            model.add(prefix + name, len(self.units.table))
+        common = self.units.table, account, model.step_hours
         model.add_stage(Commit(*common, scored=self.scored))
-        if self.optimises:
-            OptimalDispatch(self.dispatcher, model, prefix)
-            served_mw = model[f"{prefix}bus_served_mw"]
+        self._add_dispatch(model, prefix, common, devices)
+        self._add_network(model, prefix, overridden)
+        self._add_accounts(model, prefix, common)
+        self._add_actors(model, prefix)
+        self._add_info(model, prefix)
+
+    def _add_dispatch(
+        self, model: Model, prefix: str, common: _UnitArguments, devices: Sequence[Connection]
+    ) -> None:
+        n_bus, load_mw = self.case.n_bus, model[f"{prefix}bus_load_mw"]
+        served_mw = model.add(f"{prefix}bus_served_mw", n_bus if devices or self.optimises else 0)
+        sources = [device for device in devices if not device.is_relief]
+        share = partial(
+            Share,
+            *common,
+            n_bus=n_bus,
+            p_mw=model.add(f"{prefix}bus_p_mw", n_bus),
+            q_mvar=model[f"{prefix}bus_q_mvar"],
+            shunt_mw=self.shunt_mw,
+        )
         model.add_stage(
-            Share(
-                *common,
-                n_bus=case.n_bus,
-                load_mw=served_mw,
-                p_mw=model.add(f"{prefix}bus_p_mw", case.n_bus),
-                q_mvar=model[f"{prefix}bus_q_mvar"],
-                shunt_mw=self.shunt_mw,
+            share(
+                load_mw=load_mw,
+                served_mw=served_mw if devices or self.optimises else None,
+                device_bus=[source.bus_row for source in sources],
+                device_p_mw=[model[f"{source.name}/p_mw"] for source in sources],
             )
         )
-        self._add_network(model, prefix, overridden)
+        if self.optimises:
+            OptimalDispatch(self.dispatcher, model, prefix, self.n_slack_buses > 1)
+            model.add_stage(share(load_mw=served_mw, served_mw=None, device_bus=[], device_p_mw=[]))
+        add_delivery(model, devices, load_mw, served_mw)
+
+    def _add_accounts(self, model: Model, prefix: str, common: _UnitArguments) -> None:
         model.add_stage(
             Settle(
                 *common,
                 segments=self.units.segments,
-                n_bus=case.n_bus,
-                load_mw=load_mw,
+                n_bus=self.case.n_bus,
+                load_mw=model[f"{prefix}bus_load_mw"],
+                served_mw=model[f"{prefix}bus_served_mw"] if self.optimises else None,
                 p_loss_mw=model[f"{prefix}p_loss_mw"],
                 shunt_mw=self.shunt_mw,
                 lost_load_price=self.lost_load_price,
                 reserve_factor=0 if self.reserve_margin is None else 1 + self.reserve_margin,
             )
         )
-        self._add_actors(model, prefix)
-        self._add_info(model, prefix)
+        if any(name.endswith("/stored_gain_mwh") for name in model.spans):
+            table = self.units.table
+            first, last = np.compress(table["p_max_mw"] > 0, self.units.marginal_costs(), axis=1)
+            model.add_stage(
+                MarginalPrices(
+                    *common,
+                    segments=self.units.segments,
+                    cheapest=first.min(),
+                    dearest=last.max(),
+                    lmp=model.columns(f"{prefix}lmp") if self.optimises else [],
+                    out=model.add_record(("increment_price_sum", "price_spread_sum"), prefix),
+                )
+            )
 
     def _add_network(self, model: Model, prefix: str, overridden: bool) -> None:
         case, network = self.case, self.network
@@ -137,6 +189,7 @@ class Transmission(Shared):
             overridden=overridden,
             load_name="bus_load_mw",
             prefix=prefix,
+            units_on=model[f"{prefix}committed"] if self.band_pu else None,
         )
         if not self.band_pu:
             model.add(f"{prefix}vm_pu", case.n_bus, initial=1.0)

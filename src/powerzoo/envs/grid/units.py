@@ -68,6 +68,11 @@ class Units(Shared):
         for name in ("unit", "start_mw", "end_mw", "price", "quadratic"):
             self.segments[name] = getattr(self.costs, name)
 
+    def has_ramps(self, step_hours: float) -> bool:
+        """Whether any unit needs more than a step to cross its range."""
+        range_mw = self.table["p_max_mw"] - self.table["p_min_mw"]
+        return bool((self.table["ramp_mw_per_hour"] * step_hours < range_mw).any())
+
     def marginal_costs(self) -> tuple[Floats, Floats]:
         """Each unit's price for its first MWh, and for its last."""
         costs, units = self.costs, np.arange(len(self.table))

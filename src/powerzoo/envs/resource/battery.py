@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from powerzoo._stage import Stage
-from powerzoo._storage import CELL_FIELDS, RATING_FIELDS, Batteries
+from powerzoo._storage import CELL_FIELDS, Batteries
 from powerzoo._validate import flag, number, positive
 from powerzoo.envs.engine.attributes import Fixed
 from powerzoo.envs.engine.model import Field
@@ -79,8 +79,7 @@ class BatteryEnv(StorageResource):
 
     @classmethod
     def _kernel(cls, devices: Sequence[Any], columns: list[int], step_hours: float) -> Stage:
-        ratings = [[getattr(device, name) for name in RATING_FIELDS] for device in devices]
-        return Batteries(ratings, columns, step_hours)
+        return Batteries([device.cell_ratings() for device in devices], columns, step_hours)
 
     def _action_fields(self) -> list[Field]:
         fields = [Field("p_mw", "p_request_mw", self.power_mw, low=-1, high=1)]

@@ -48,6 +48,21 @@ def checked_profile(values: ArrayLike | None, name: str, low: float, high: float
     return series
 
 
+def placed_in_time(series: Floats, grid: GridEnv | None) -> tuple[Floats, bool]:
+    """A user's series as it repeats, and whether it is dated.
+
+    One that no episode could play through describes many days, so it starts where the data does,
+    and repeats by whole days. Any other starts at each episode's first midnight.
+    """
+    if grid is None:
+        return series, False
+    per_day = MINUTES_PER_DAY // grid.delta_t_minutes
+    if len(series) < 2 * per_day or len(series) <= grid.max_episode_steps:
+        return series, False
+    covers_data = len(series) * grid.delta_t_minutes >= grid.data.n_minutes
+    return series if covers_data else series[: len(series) // per_day * per_day], True
+
+
 def injection_of(model: Model, prefix: str) -> InfoLayout:
     """The part of a status that every resource has."""
     status = InfoLayout()

@@ -21,6 +21,7 @@ from powerzoo.envs.resource.compiled import (
     TIME_FIELDS,
     CompiledResource,
     checked_profile,
+    placed_in_time,
 )
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class DataCenterEnv(CompiledResource):
         ua_cooling, h_wall, c_thermal: in kW/K, kW/K and kWh/K.
         train_cfg, finetune_cfg: entries of ``workload.JobClass`` to change.
         cpu_profile, outdoor_temp_profile: inference as a share of ``infer_gpu_peak``, and degrees
-            Celsius; one value a step from the episode's first midnight on, repeated.
+            Celsius; one value a step, placed in time as a solar plant's ``cf_array`` is.
 
     >>> site = DataCenterEnv(delta_t_minutes=60)
     >>> _ = site.reset(seed=0)
@@ -181,11 +182,12 @@ class DataCenterEnv(CompiledResource):
             rating += [*site.train_cfg.ratings(), *site.finetune_cfg.ratings()]
             for usual_at, own in ((0, site.cpu_profile), (per_day, site.outdoor_temp_profile)):
                 if own is None:
-                    rating += [usual_at, per_day]
+                    rating += [usual_at, per_day, False]
                 else:
-                    rating += [n_values, len(own)]
-                    profiles.append(own)
-                    n_values += len(own)
+                    series, is_dated = placed_in_time(own, site.parent)
+                    rating += [n_values, len(series), is_dated]
+                    profiles.append(series)
+                    n_values += len(series)
             ratings.append(rating)
         return DataCenters(ratings, columns, step_hours, np.concatenate(profiles))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from powerzoo._flexload import CONTRACT_FIELDS, RESPONSE_FIELDS, FlexLoads
@@ -22,7 +22,8 @@ class FlexLoad(CompiledResource):
     """Customers who drop or put off some of their demand. Less demand counts as injection.
 
     What is put off comes back in equal parts over the next ``shift_horizon`` steps, or over the
-    steps that the episode has left. The last step can therefore put nothing off.
+    steps that the episode has left. The last step can therefore put nothing off. On a grid, the
+    flexible loads together can drop no more than the whole network draws.
 
     Action: [curtail, shift], as shares of their caps in [0, 1]; in [-1, 1] with
         ``action_scale="tanh"``, or in MW with ``"physical"``. As a dict: ``curtail_mw`` and
@@ -90,12 +91,24 @@ class FlexLoad(CompiledResource):
     @classmethod
     def _kernel(cls, devices: Sequence[Any], columns: list[int], step_hours: float) -> Stage:
         ratings = [[getattr(device, name) for name in CONTRACT_FIELDS] for device in devices]
-        return FlexLoads(ratings, columns, step_hours)
+        return FlexLoads(ratings, columns, step_hours, devices[0]._load_ratio_column)
 
     def _declare(self, model: Model, prefix: str) -> int:
+        self._load_ratio_column = model["one" if self.parent is None else "load_ratio"]
         column = super()._declare(model, prefix)
         model.add(f"{prefix}due_mw", self.shift_horizon)
         return column
+
+    def _initial_record(self) -> dict[str, float]:
+        return {"peak_share_mw": self.curtail_cap_mw + self.shift_cap_mw + 1}  # no limit
+
+    @staticmethod
+    def share_out(model: Model, loads: Mapping[str, FlexLoad], network_peak_mw: float) -> None:
+        """Give each its part of the network's load, by size: there are no other customers."""
+        total_mva = sum(load._largest_mva() for load in loads.values()) or 1
+        for name, load in loads.items():
+            share_mw = network_peak_mw * load._largest_mva() / total_mva
+            model.initial_row[model[f"{name}/peak_share_mw"]] = share_mw
 
     def _largest_mva(self) -> float:
         return min(self.curtail_cap_mw + self.shift_cap_mw, self.baseline_mw)

@@ -20,6 +20,7 @@ from powerzoo.envs.resource.compiled import (
     TIME_FIELDS,
     CompiledResource,
     checked_profile,
+    placed_in_time,
 )
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ class RenewableEnv(CompiledResource):
     Args:
         profile_column: which of the data's series to follow; by default the first. A plant on a
             grid uses the grid's data and day, and one on its own the bundled year from 1 January.
-        cf_array: capacity factors to use instead, one a step from each reset on, repeated.
+        cf_array: capacity factors to use instead, one a step, repeated. They start at the
+            episode's first midnight, or at the data's if they span two days and outlast an episode.
         curtailment_penalty_per_mwh: what curtailed energy adds to ``operating_cost``.
     """
 
@@ -88,24 +90,25 @@ class RenewableEnv(CompiledResource):
         ratings, first_rows, n_rows = [], dict[Any, int](), 0
         series: list[tuple[Floats, Floats]] = []
         for plant in devices:
-            key, actual, forecast = plant._series()
+            key, actual, forecast, is_dated = plant._series()
             if key not in first_rows:
                 first_rows[key], n_rows = n_rows, n_rows + len(actual)
                 series.append((actual, forecast))
             size = plant.capacity_mw, plant.s_rated_mva, plant.curtailment_penalty_per_mwh
-            place = first_rows[key], len(actual), plant.cf_array is None
-            ratings.append([*size, *place, plant._scale_column])
+            place = first_rows[key], len(actual), is_dated
+            ratings.append([*size, plant._scale_column, *place])
         actual, forecast = map(np.concatenate, zip(*series, strict=True))
         return Renewables(ratings, columns, step_hours, actual, forecast)
 
-    def _series(self) -> tuple[Any, Floats, Floats]:
-        """A key that is the same for plants that share a series, the series, and its forecast."""
+    def _series(self) -> tuple[Any, Floats, Floats, bool]:
+        """A key that plants with one series share, the series, its forecast, and if it is dated."""
         if self.cf_array is not None:
-            return id(self.cf_array), self.cf_array, self.cf_array
+            series, is_dated = placed_in_time(self.cf_array, self.parent)
+            return id(self.cf_array), series, series, is_dated
         data = bundled_profiles() if self.parent is None else self.parent.data
         column, signal = self._column_in(data), self.resource_type
         actual, forecast = (data.series(signal, self.delta_t_minutes, f) for f in (False, True))
-        return (signal, column), actual[:, column], forecast[:, column]
+        return (signal, column), actual[:, column], forecast[:, column], True
 
     def _column_in(self, data: Profiles) -> int:
         data.series(self.resource_type)

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from powerzoo._storage import RATING_FIELDS
 from powerzoo._validate import number
 from powerzoo.envs.engine.attributes import Fixed, Tunable, write
 from powerzoo.envs.resource.compiled import CompiledResource
@@ -46,10 +47,12 @@ class StorageResource(CompiledResource):
         if self._is_stepping:  # a subclass's own physics, such as a leak, counts in the settlement
             gain_mwh = (soc - self.soc) * self.capacity_mwh * self.capacity_scale
             self._write("stored_gain_mwh", self._read("stored_gain_mwh") + gain_mwh)
+            self._write("charged_mwh", self._read("charged_mwh") + max(gain_mwh, 0.0))
         write(self, "soc", soc)
 
     def _step_on_grid(self, action: Any) -> None:
-        self._write("charged_mwh", 0.0)  # the step may not call the kernel
+        for name in ("charged_mwh", "discharged_mwh"):  # the step may not call the kernel
+            self._write(name, 0.0)
         self._is_stepping = True
         try:
             self.step(action)
@@ -61,6 +64,9 @@ class StorageResource(CompiledResource):
         self.soc_max = number(soc_max, "soc_max", self.soc_min, 1)
         self.initial_soc = number(initial, name, self.soc_min, self.soc_max)
         self.capacity_scale = 1.0
+
+    def cell_ratings(self) -> list[float]:
+        return [getattr(self, name) for name in RATING_FIELDS]
 
     def _initial_record(self) -> dict[str, float]:
         return {"soc": self.initial_soc}

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from powerzoo._stage import Stage
-from powerzoo._storage import RATING_FIELDS
 from powerzoo._validate import number, positive, section
 from powerzoo._vehicle import VEHICLE_FIELDS, Vehicles
 from powerzoo.envs.engine.attributes import Fixed, Reading
@@ -32,8 +31,8 @@ class Trip(NamedTuple):
 class VehicleEnv(StorageResource):
     """A battery that is unplugged during its daily trips.
 
-    Action: the share of the larger power rating in [-1, 1], where positive discharges. As a
-        dict: ``p_mw``.
+    Action: from -1, which charges at ``p_charge_max_kW``, to 1, which discharges at
+        ``p_discharge_max_kW``; each direction is a share of its own rating. As a dict: ``p_mw``.
     Observation: ``soc``, ``p_mw_norm``, ``is_home``, ``departure_ready``, the hours over 24 to the
         next planned departure and to the arrival, the time of day, ``soc_departure_min``.
     Costs: ``cost_unmet_energy``, the MWh that the battery lacked on leaving, to reach
@@ -120,8 +119,7 @@ class VehicleEnv(StorageResource):
         for car in devices:
             habits = car.soc_departure_min, car.max_delay_hours, car.trip_energy_spread
             stream = zlib.crc32(ascii(car.resource_id).encode())
-            rating = [getattr(car, name) for name in RATING_FIELDS]
-            ratings.append([*rating, *habits, len(trips), len(car.trips), stream])
+            ratings.append([*car.cell_ratings(), *habits, len(trips), len(car.trips), stream])
             trips += car.trips
         return Vehicles(ratings, columns, step_hours, trips)
 
@@ -129,7 +127,16 @@ class VehicleEnv(StorageResource):
         return super()._initial_record() | {"is_home": 1}
 
     def _action_fields(self) -> list[Field]:
-        return [Field("p_mw", "p_request_mw", self.s_rated_mva, low=-1, high=1)]
+        return [Field("p_mw", "share_request", low=-1, high=1)]
+
+    def _commands(self) -> list[Field]:
+        if self.normalize_actions:
+            return self._action_fields()
+        return [Field("p_mw", "p_request_mw", low=-self.charge_mw, high=self.discharge_mw)]
+
+    def _requests(self, action: Any, name: str) -> list[tuple[str, float]]:
+        [(source, value)] = super()._requests(action, name)
+        return [("p_request_mw" if isinstance(action, Mapping) else source, value)]
 
     def _observation_fields(self) -> list[Field]:
         return [
