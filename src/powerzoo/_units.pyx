@@ -17,6 +17,7 @@ cdef double ROUNDING = 1e-7
 cdef struct Unit:
     Py_ssize_t bus
     double p_min_mw, p_max_mw, ramp_mw_per_hour, min_up_hours, min_down_hours
+    double initial_up_hours  # for how long it has run when an episode starts
     double startup_cost, shutdown_cost, no_load_cost, fixed_cost  # the last two for an hour
 
 
@@ -89,7 +90,9 @@ cdef class Commit(UnitStage):
             for index in range(self.n_units):
                 self.array(row, REQUEST)[index] = self.array(row, OFF_REQUEST)[index] = 0
                 self.array(row, COMMITTED)[index] = True
-                self.array(row, LOCKED_HOURS)[index] = self.units[index].min_up_hours
+                self.array(row, LOCKED_HOURS)[index] = max(
+                    self.units[index].min_up_hours - self.units[index].initial_up_hours, 0.0
+                )
                 self.array(row, LOW_MW)[index] = self.units[index].p_min_mw
                 self.array(row, HIGH_MW)[index] = self.units[index].p_max_mw
 

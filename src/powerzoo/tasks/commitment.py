@@ -57,8 +57,9 @@ class CentralizedTSOTask(TransmissionTask, SingleAgentTask):
         until it may switch, the time of day, and a four-hour load forecast.
     Reward: minus the step's cost of generation, starts, idling and lost load, in tens of
         thousands of dollars.
-    Costs: MW over the lines' ratings, and the MW by which the capacity that is on falls short of
-        105% of the load.
+    Costs: MW over the lines' ratings, the MW by which generation misses the load, and the MW by
+        which the capacity that is on falls short of 105% of the load.
+    Start: every unit is on, and free to stop.
     End: truncates after a day, which is 48 steps of 30 minutes.
 
     Args:
@@ -71,7 +72,7 @@ class CentralizedTSOTask(TransmissionTask, SingleAgentTask):
     card: ClassVar[dict[str, str]] = {
         "benchmark_family": "security_dispatch",
         "reward_contract": "minus the cost of generation, starts, idling and lost load, in $10,000",
-        "cost_contract": "MW over the lines' ratings and short of a 5% reserve, summed over steps",
+        "cost_contract": "MW over the ratings, out of balance and short of a 5% reserve, by step",
         "action_contract": "54 switches (on above 0) and then 54 scores, all in [-1, 1]",
     }
     STRESS_SPLITS: ClassVar[dict[str, Stress]] = {
@@ -106,6 +107,8 @@ class CentralizedTSOTask(TransmissionTask, SingleAgentTask):
             "ramp_mw_per_hour": 0.7 * p_max_mw,
             "min_up_hours": np.take([0.5, 2, 4], size_class),
             "min_down_hours": np.take([0.5, 2, 4], size_class),
+            # With all units on, their minimum outputs are more than most nights' load.
+            "initial_up_hours": 24,
         }
 
     def grid_config(self) -> dict[str, Any]:

@@ -19,8 +19,9 @@ class DERsBenchmarkTask(MultiAgentTask):
     Agents: ``bat_0`` to ``bat_3``, ``fl_0`` to ``fl_3`` and ``pv_0`` to ``pv_3``, on Case141.
     Action: two numbers. A battery's P and Q and a plant's output and Q are in [-1, 1]; a load's
         curtailment and shift are in [0, 1].
-    Reward: shared; minus the EUR of the line losses at the day-ahead price, and of the payments
-        to flexible loads. Stored energy is settled at the losses that it stands for.
+    Reward: shared; minus the EUR of the line losses and the curtailed solar energy at the
+        day-ahead price, and of the payments to flexible loads. Stored energy is settled at the
+        losses that it stands for.
     Cost: voltage outside 0.96 to 1.04 pu, summed over the buses.
     End: terminates after a day, which is 48 steps of 30 minutes.
     """
@@ -30,7 +31,7 @@ class DERsBenchmarkTask(MultiAgentTask):
     difficulty = "complex"
     card = {  # noqa: RUF012
         "benchmark_family": "intertemporal_der_control",
-        "reward_contract": "shared; minus the EUR of line losses and of payments to flexible loads",
+        "reward_contract": "shared; minus the EUR of line losses, curtailed sun and paid demand",
         "cost_contract": "pu outside the voltage band, summed over buses and steps",
         "action_contract": "battery (P, Q), solar (output, Q) in [-1, 1]; load (curtail, shift)",
     }

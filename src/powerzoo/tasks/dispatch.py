@@ -17,7 +17,7 @@ class OPFTask(TransmissionTask, MultiAgentTask):
     Action: a score in [0, 1]. Above its minimum, each unit gives in proportion to its score times
         its range, up to its maximum, so that together they meet the load.
     Reward: shared; minus the step's cost in thousands of dollars.
-    Cost: MW over the lines' ratings, summed over the lines.
+    Costs: MW over the lines' ratings, summed over the lines, and MW out of balance.
     End: truncates after a day, which is 48 steps of 30 minutes.
     """
 
@@ -26,7 +26,7 @@ class OPFTask(TransmissionTask, MultiAgentTask):
     card: ClassVar[dict[str, str]] = {
         "benchmark_family": "security_dispatch",
         "reward_contract": "shared; minus the cost of generation and lost load, in $1,000",
-        "cost_contract": "MW over the lines' ratings, summed over lines and steps",
+        "cost_contract": "MW over the lines' ratings and out of balance, summed over the steps",
         "action_contract": "a score in [0, 1]: the unit's weight in the sharing of the load",
     }
     load_ratios = (0.7, 0.9, 0.98)

@@ -62,7 +62,7 @@ class GenCosTask(MultiAgentTask):
     Action: for each of three equal segments of the unit's range, a number from -1 (at cost) to 1
         (at three times the cost). They are sorted, so that the offer rises.
     Reward: the unit's own profit, in dollars.
-    Cost: MW over the lines' ratings, which the clearing keeps at zero.
+    Costs: MW over the lines' ratings, which the clearing keeps at zero, and MW shed or spilled.
     End: truncates after a day, which is 48 steps of 30 minutes.
 
     Args:
@@ -77,7 +77,7 @@ class GenCosTask(MultiAgentTask):
     card: ClassVar[dict[str, str]] = {
         "benchmark_family": "market_lite",
         "reward_contract": "each unit's own profit in dollars: its bus's price less its cost",
-        "cost_contract": "MW over the lines' ratings; the clearing keeps it at zero",
+        "cost_contract": "MW over the lines' ratings, and MW that the clearing sheds or spills",
         "action_contract": "a markup for each segment, from -1 (none) to 1 (the highest)",
     }
     STRESS_SPLITS: ClassVar[dict[str, Stress]] = {
@@ -141,7 +141,7 @@ class GenCosTask(MultiAgentTask):
         return {"agent_type": "unit", "reward_type": "individual"}
 
     def constraint_spec(self) -> ConstraintSpec:
-        return ConstraintSpec(["thermal_overload"], [0.0])
+        return ConstraintSpec.of({"thermal_overload": 0.0, "power_balance": 0.0})
 
 
 def make_gencos_env(

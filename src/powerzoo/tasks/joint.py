@@ -30,7 +30,8 @@ class JointTask(DERArbitrageTask):
     Agents: ``bat_0`` to ``bat_2`` and ``unit_0`` to ``unit_4``, which act as in those tasks.
     Reward: each battery's own trade in tens of EUR; for each unit, minus the system's cost in
         thousands of dollars. With ``reward_type="shared"`` all get the sum of the two.
-    Cost: MW over the ratings of both networks, and the feeder's voltage outside its band.
+    Costs: MW over the ratings of both networks and out of balance, and the feeder's voltage
+        outside its band.
     End: terminates after a day, which is 48 steps of 30 minutes.
 
     Args:
@@ -85,7 +86,7 @@ class JointTask(DERArbitrageTask):
     def constraint_spec(self) -> ConstraintSpec:
         overload_mw = self.by_tightness(50.0, 15.0, 4.0) * (self.n_steps / 48)
         voltage_pu = self.by_tightness(0.2, 0.05, 0.01)
-        return self.feeder_constraints(voltage_pu, thermal_overload=overload_mw)
+        return self.feeder_constraints(voltage_pu, thermal_overload=overload_mw, power_balance=0)
 
 
 class JointWeekTask(JointTask):

@@ -105,7 +105,10 @@ class TransmissionTask(Task):
     def budgets(self) -> dict[str, float]:
         """Each constraint's limit for 48 steps."""
         overload_mw = self.by_tightness(*self.overload_budgets_mw)
-        return {"thermal_overload": overload_mw, "voltage_violation": 0.0}
+        # Scores meet the load exactly where the units can, but float32 outputs only nearly.
+        imbalance_mw = 0.5 if self.action_mode == "direct" else 0.0
+        limits = {"thermal_overload": overload_mw, "voltage_violation": 0.0}
+        return limits | {"power_balance": imbalance_mw}
 
     def constraint_spec(self) -> ConstraintSpec:
         limits = {name: limit * (self.n_steps / 48) for name, limit in self.budgets().items()}

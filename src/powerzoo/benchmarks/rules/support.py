@@ -34,9 +34,11 @@ def first_within_limits(scene: Scene, candidates: Floats) -> Floats:
     """For each env, the first of ``(k, n_envs, width)`` actions that does least forecast harm."""
     grid: Any = scene.grid
     after = scene.try_out(candidates)
+    vm_pu, (low_pu, high_pu) = scene.read("vm_pu", after), grid.band_pu
+    high_pu = np.maximum(high_pu - MARGIN_PU, grid.v_slack)
     harm = (
-        np.maximum(grid.v_min + MARGIN_PU - scene.read("v_min_pu", after), 0)
-        + np.maximum(scene.read("v_max_pu", after) - max(grid.v_max - MARGIN_PU, grid.v_slack), 0)
+        (low_pu + MARGIN_PU - vm_pu).max(axis=-1, keepdims=True, initial=0)
+        + (vm_pu - high_pu).max(axis=-1, keepdims=True, initial=0)
         + scene.read("feeder_overload_mw", after)
         + scene.read("cost_pf_failure", after)
     )
@@ -66,8 +68,8 @@ def support_voltage(scene: Scene) -> Floats:
     scene.ask(candidates, inverters, "q_request_mvar", q_mvar)
 
     loads = scene.devices("flexload")
-    vm_pu = scene.read("vm_pu")[:, grid.case.bus_rows(scene.ratings(loads, "bus_id"))]
-    helps = (vm_pu < grid.v_min + _NEAR_PU) | (shift > 0)
+    is_low = scene.read("vm_pu") < grid.band_pu.low_pu + _NEAR_PU
+    helps = is_low[:, grid.case.bus_rows(scene.ratings(loads, "bus_id"))] | (shift > 0)
     can_shift = scene.read("steps_left") > 1
     curtail_mw = helps * curtail * scene.ratings(loads, "curtail_cap_mw")
     scene.ask(candidates, loads, "curtail_request_mw", curtail_mw)

@@ -83,7 +83,8 @@ class TransGridEnv(GridWithUnits):
             are in MW, scores and switches in [0, 1], and a unit is on from 0.5.
         unit_commitment: put the switches into the action space, and their state into the rest.
         units: ``startup_cost``, ``shutdown_cost``, ``no_load_cost`` (an hour),
-            ``ramp_mw_per_hour``, ``min_up_hours`` and ``min_down_hours``, for all or by unit.
+            ``ramp_mw_per_hour``, ``min_up_hours``, ``min_down_hours`` and ``initial_up_hours``
+            (how long it has run at a reset), for all or by unit.
         costs: the units' cost curves; by default the case's.
         lost_load_price: per MWh; by default 1,000, or twice the dearest MWh if that is more.
         reserve_margin: adds the cost ``reserve_shortfall``, the MW by which the capacity that is

@@ -21,6 +21,7 @@ DEFAULTS = {
     "ramp_mw_per_hour": MAX_MAGNITUDE,
     "min_up_hours": 0.0,
     "min_down_hours": 0.0,
+    "initial_up_hours": 0.0,
 }
 
 
