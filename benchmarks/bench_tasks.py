@@ -166,7 +166,7 @@ def ten_times(name):
     if name == "dc_microgrid":
         often = [{"arrival_interval_hours": hours} for hours in (2 / 30, 1 / 30)]
         return {"n_gpus": 10_000, "max_jobs": 480, "train_cfg": often[0], "finetune_cfg": often[1]}
-    if name in ("marl_opf", "marl_uc", "gencos_bidding"):
+    if name in ("marl_opf", "marl_uc", "gencos_bidding", "atomic_transmission_grid"):
         return {"case": published("57")}
     if name in ("opf_118", "comparison_tso_centralized"):
         return {"case": published("pglib 1354_pegase")}

@@ -21,6 +21,14 @@ BUILTIN_TASKS = {
     "gencos_bidding": "powerzoo.tasks.gencos:GenCosTask",
     "joint_trans_dist": "powerzoo.tasks.joint:JointTask",
     "joint_trans_dist_7d": "powerzoo.tasks.joint:JointWeekTask",
+    "atomic_transmission_grid": "powerzoo.tasks.atomic:AtomicTransmissionTask",
+    "atomic_distribution_grid": "powerzoo.tasks.atomic:AtomicDistributionTask",
+    "atomic_battery": "powerzoo.tasks.atomic:AtomicBatteryTask",
+    "atomic_solar": "powerzoo.tasks.atomic:AtomicSolarTask",
+    "atomic_wind": "powerzoo.tasks.atomic:AtomicWindTask",
+    "atomic_vehicle": "powerzoo.tasks.atomic:AtomicVehicleTask",
+    "atomic_flexload": "powerzoo.tasks.atomic:AtomicFlexLoadTask",
+    "atomic_datacenter": "powerzoo.tasks.atomic:AtomicDataCenterTask",
 }
 
 

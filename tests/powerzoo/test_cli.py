@@ -1,9 +1,12 @@
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from powerzoo import list_tasks
+from powerzoo import evaluate_task, list_tasks
 from powerzoo.cli import main
 
 
@@ -86,3 +89,48 @@ def test_run_takes_a_user_s_series_and_network(run, tmp_path):
 def test_a_mistake_gets_one_line_that_names_it(run, line, cause):
     status, printed = run(line)
     assert (status, cause in printed, printed.count("\n")) == (2, True, 1)
+
+
+def test_run_weighs_a_scenarios_costs_and_claims_no_threshold_for_it(run, tmp_path):
+    (path := tmp_path / "weak.yaml").write_text(
+        "grid: {v_min: 0.99}\nconstraints: {voltage_violation: 10}\n"
+    )
+    _, printed = run("run --envs 1 --policy idle --split test", path)
+    cost = evaluate_task("idle", path, 1)["mean_episode_cost"]
+    assert figure(printed, "cost") == pytest.approx(cost, abs=1e-4)
+    assert (cost > 0, "there is no threshold" in printed) == (True, True)
+
+
+def command(line, before="", **streams):
+    code = f"{before}\nimport sys\nfrom powerzoo.cli import main\nsys.exit(main())"
+    arguments = [sys.executable, "-c", code, *line.split()]
+    return subprocess.run(arguments, text=True, check=False, **streams)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_batch_too_large_for_the_memory_gets_one_line():
+    cap = "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))"
+    done = command("run battery_arbitrage --envs 4000000", cap, capture_output=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert done.stderr.startswith("powerzoo: error: out of memory")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
+@pytest.mark.parametrize(
+    ("line", "stream"),
+    [
+        ("pf Case533mt_hi --buses", "stdout"),  # more than the buffer holds
+        ("list", "stdout"),
+        ("--help", "stdout"),
+        ("pf missing.m", "stderr"),
+    ],
+)
+def test_a_closed_pipe_ends_a_command_quietly(line, stream, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        done = command(
+            line, **dict.fromkeys(("stdout", "stderr"), subprocess.PIPE) | {stream: pipe}
+        )
+    assert (done.returncode, done.stdout or "", done.stderr or "") == (141, "", "")

@@ -3,6 +3,7 @@
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
 from multiprocessing import get_context
 
 import gymnasium as gym
@@ -107,6 +108,70 @@ def test_evaluate_task_takes_a_split_and_thresholds():
         evaluate_task("idle", BATTERY, override_split="val", split="test")
 
 
+def test_evaluate_task_takes_the_episodes_and_the_seed_under_either_name():
+    result = evaluate_task("random", BATTERY, n_episodes=4, seed_start=7)
+    assert [episode["seed"] for episode in result["episode_metrics"]] == [7, 8, 9, 10]
+    assert numbers(result) == numbers(evaluate_task("random", BATTERY, 4, 7))
+    with pytest.raises(TypeError, match="one of n_episodes and override_n_episodes"):
+        evaluate_task("idle", BATTERY, 4, n_episodes=4)
+    with pytest.raises(TypeError, match="one of seed_start and override_seed"):
+        evaluate_task("idle", BATTERY, override_seed=0, seed_start=0)
+
+
+def separate(mode="sync", name=TEAM, wrappers=(), autoreset="NextStep", count=3):
+    """A batch of Gymnasium's own."""
+    options = {"autoreset_mode": gym.vector.AutoresetMode(autoreset)}
+    return gym.make_vec(f"PowerZoo/{name}-v0", count, mode, options, wrappers, split="test")
+
+
+@pytest.mark.parametrize("n_episodes", [None, 4])
+def test_a_sync_batch_gives_the_numbers_and_the_score_of_a_native_one(n_episodes):
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(separate())
+    expected = evaluate_task("random", TEAM, n_episodes)
+    assert numbers(evaluate("random", envs, n_episodes)) == numbers(expected)
+    assert expected["normalized_score"] is not None
+
+
+def test_an_async_batch_plays_a_policy_of_its_observations():
+    def policy(obs):
+        return np.tanh(obs[..., :1])
+
+    with closing(separate("async")) as envs:
+        result = evaluate(policy, envs)
+        with pytest.raises(TypeError, match="other processes"):
+            evaluate("rule", envs)
+    expected = evaluate_task(policy, TEAM, batched=True)
+    assert result["episode_rewards"] == expected["episode_rewards"]
+    assert "other processes" in result["unscored_because"]
+
+
+def test_the_wrappers_and_tunables_of_a_sync_batch_s_envs_count():
+    halved = separate(wrappers=[lambda env: gym.wrappers.TransformReward(env, lambda r: r / 2)])
+    result = evaluate("greedy", halved, 3)
+    assert result["mean_reward"] == evaluate_task("greedy", TEAM, 3)["mean_reward"] / 2
+    assert "TransformReward" in result["unscored_because"]
+    (envs := separate()).set_attr("load_scale", [1, 1, 1.1])
+    assert "load_scale" in evaluate("idle", envs, 3)["unscored_because"]
+    with pytest.raises(TypeError, match="changed by TransformAction"):
+        evaluate("idle", gym.wrappers.vector.TransformAction(envs, abs), 3)
+    with pytest.raises(ValueError, match="differ in their task, days or thresholds"):
+        evaluate("idle", gym.vector.SyncVectorEnv([battery, lambda: make_task_env(BATTERY)]))
+
+
+class StopsWhenUnsafe(gym.Wrapper):
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        return observation, reward, terminated or info["cost"] > 0, truncated, info
+
+
+@pytest.mark.parametrize("autoreset", ["NextStep", "SameStep", "Disabled"])
+def test_each_episode_of_a_batch_is_played_to_its_own_end(autoreset):
+    envs = separate("sync", BATTERY, [StopsWhenUnsafe], autoreset)
+    result, expected = (evaluate("random", env, 5) for env in (envs, StopsWhenUnsafe(battery())))
+    assert len({episode["length"] for episode in result["episode_metrics"][:3]}) > 1
+    assert numbers(result) == numbers(expected)
+
+
 def test_a_bare_grid_has_no_threshold_and_no_score():
     result = evaluate(lambda state: {}, DistGridEnv(split="test"), 2)
     assert result["mean_reward"] < 0
@@ -142,6 +207,7 @@ UNSCORED = {
     "argument": (lambda: battery(capacity_mwh=5), "changed by arguments"),
     "tightness": (lambda: battery(constraint_tightness="loose"), "changed by arguments"),
     "length": (lambda: battery(max_steps=4), "changed by arguments"),
+    "load": (lambda: battery(load_scale=1.1), "changed by arguments"),
     "case": (lambda: battery(case="Case141"), "changed by arguments"),
     "data": (lambda: battery(data=OWN_DATA), "other data"),
     "tunable": (lambda: tuned("price_scale", [1, 2]), "price_scale"),

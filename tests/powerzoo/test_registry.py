@@ -81,7 +81,8 @@ def test_a_team_of_one_s_own_has_its_features_rewards_and_costs(register):
 def test_the_catalog_describes_the_envs_as_they_are():
     catalog = json.loads(json.dumps(tasks.get_public_task_catalog()))
     assert [card["task_id"] for card in catalog] == list(tasks.PUBLIC_TASKS)
-    assert set(tasks.PUBLIC_TASKS) == {t for t in tasks.list_tasks() if "joint" not in t}
+    hidden = ("joint_", "atomic_")
+    assert set(tasks.PUBLIC_TASKS) == {t for t in tasks.list_tasks() if not t.startswith(hidden)}
     for card in catalog:
         env = gym.make(card["gymnasium_id"])
         assert env.grid.max_episode_steps == card["default_episode_horizon_steps"]

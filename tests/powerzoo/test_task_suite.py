@@ -35,6 +35,7 @@ VIEWS += [(name, {"obs_mode": mode}) for name, mode in MODES]
 SPLITS = ("train", "val", "test")
 # Its market clears within the limits, so there is no constraint for a policy to break.
 UNCONSTRAINED = {"gencos_bidding"}
+PRESETS = {name for name in TASKS if name.startswith("atomic_")}  # they have no controllers
 
 every_task = pytest.mark.parametrize("name", TASKS)
 every_team = pytest.mark.parametrize("name", TEAMS)
@@ -105,11 +106,13 @@ def test_a_bad_action_raises_and_changes_nothing(name):
     env = flat(name)
     first, second = random_actions(env.action_space, 2)
     play(env, [first], seed=0)
-    with_nan = second.copy()
-    with_nan.flat[-1] = np.nan
-    for action, cause in ((with_nan, "NaN"), (np.zeros(second.size + 1), "shape")):
-        with pytest.raises(ValueError, match=cause):
-            env.step(action)
+    with pytest.raises(ValueError, match="shape"):
+        env.step(np.zeros(second.size + 1))
+    if second.size:  # a feeder alone takes an empty action
+        with_nan = second.copy()
+        with_nan.flat[-1] = np.nan
+        with pytest.raises(ValueError, match="NaN"):
+            env.step(with_nan)
     with pytest.raises(TypeError, match="real numbers"):
         env.step(second.astype(str))
     assert_same(env.step(second), play(env, [first, second], seed=0)[1])
@@ -188,7 +191,7 @@ def share_over_threshold(name, kind):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", [name for name in TASKS if name not in UNCONSTRAINED])
+@pytest.mark.parametrize("name", [name for name in TASKS if name not in UNCONSTRAINED | PRESETS])
 def test_constraints_bind_and_can_be_met(name):
     assert share_over_threshold(name, "greedy") >= 0.2
     assert share_over_threshold(name, "rule") <= 0.05
@@ -275,6 +278,15 @@ def test_an_unsupported_mode_is_refused_with_the_supported_ones(name):
     for mode in {*OBSERVATION_MODES, "psychic"} - set(supported):
         with pytest.raises(ValueError, match=", ".join(supported)):
             make_task_env(name, obs_mode=mode)
+
+
+@pytest.mark.parametrize("name", [name for name in TASKS if "microgrid" not in name])
+def test_load_scale_multiplies_the_load(name):
+    usual, heavier = flat(name), flat(name, load_scale=1.25)
+    actions = random_actions(usual.action_space, 1)
+    one, other = (play(env, actions, seed=0)[0][4] for env in (usual, heavier))
+    assert other["load_ratio"] == pytest.approx(1.25 * one["load_ratio"])
+    assert make_task_vec(name, 2, load_scale=1.25).get_attr("load_scale").tolist() == [1.25] * 2
 
 
 @every_task

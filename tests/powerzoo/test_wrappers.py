@@ -72,6 +72,13 @@ def test_normalisation_maps_the_bounds_to_one():
     assert wrappers.NormalizationWrapper(task(), clip=False).observation(3 * high).max() > 1
 
 
+def test_normalisation_leaves_an_unbounded_entry_alone():
+    inner = wrappers.FlattenWrapper(feeder(), custom_obs_fn=lambda groups: [50.0, -7.0])
+    env = wrappers.NormalizationWrapper(inner)
+    observation = env.reset(seed=0)[0]
+    assert (observation.tolist(), observation in env.observation_space) == ([50, -7], True)
+
+
 @pytest.mark.parametrize("name", ["battery_arbitrage", "marl_der_arbitrage"])
 def test_a_perfect_forecast_is_the_demand_that_follows_within_the_episode(name):
     inner = make_task_env(name, framework="gymnasium", max_steps=4)
@@ -151,6 +158,20 @@ def test_other_constraints_can_be_selected_and_weighted():
     assert env.cost_threshold == 21
     with pytest.raises(ValueError, match="unknown constraint 'noise'"):
         wrappers.TaskCMDPWrapper(task(), ConstraintSpec(["noise"], [0]))
+
+
+def test_the_constraints_of_a_wrapper_below_come_before_the_task_s():
+    inner = wrappers.TaskCMDPWrapper(task(), ConstraintSpec(["resource"], [3], [2]))
+    env = wrappers.TaskCMDPWrapper(wrappers.NormalizationWrapper(inner))
+    info = play(env, CHARGE, seed=0)[-1][4]
+    assert (env.selected_constraint_names(), env.cost_threshold) == (("resource",), 6)
+    assert info["cost"] == 2 * info["cost_resource"] > 0
+
+
+def test_an_observation_wrapper_that_agents_would_not_see_is_refused():
+    blind = gym.wrappers.TransformObservation(feeder(), lambda state: 0, None)
+    with pytest.raises(TypeError, match="TransformObservation would do nothing"):
+        wrappers.MARLWrapper(gym.wrappers.TimeLimit(blind, 5))
 
 
 def test_any_grid_s_resources_become_agents_with_their_own_action_spaces():

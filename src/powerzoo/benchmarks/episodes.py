@@ -1,17 +1,25 @@
 """Plays episodes in any view of an env, here or on an executor."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import as_completed
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
+from powerzoo._types import Info
 from powerzoo.benchmarks.acting import actor_of, reset_policy
 from powerzoo.benchmarks.executors import submitter
-from powerzoo.benchmarks.layers import grid_of, layers_of
+from powerzoo.benchmarks.layers import grid_of, layers_of, views_of
 from powerzoo.benchmarks.scene import PLAYED
+from powerzoo.envs.any_batch import (
+    autoreset_mode_of,
+    checked_info,
+    info_of_step,
+    overlaid,
+    reset_batch,
+)
 from powerzoo.tasks.adapters import TaskMultiAgentEnv
 
 MAX_JOBS = 64  # each is sent its own copy of the policy and the env
@@ -66,60 +74,77 @@ def _play_copies(pair: tuple[Any, Any], waves: Iterable[Sequence[Start]]) -> lis
 def _play_waves(
     policy: Any, env: Any, waves: Iterable[Sequence[Start]], advance: Callable[[int], Any]
 ) -> list[Episode]:
-    token = PLAYED.set(grid_of(env))
+    view = views_of(env)[0]
+    token = PLAYED.set(grid_of(view))
     try:
-        return [episode for wave in waves for episode in _play_wave(policy, env, wave, advance)]
+        return [e for wave in waves for e in _play_wave(policy, env, view, wave, advance)]
     finally:
         PLAYED.reset(token)
 
 
 def _play_wave(
-    policy: Any, env: Any, wave: Sequence[Start], advance: Callable[[int], Any]
+    policy: Any, env: Any, view: Any, wave: Sequence[Start], advance: Callable[[int], Any]
 ) -> list[Episode]:
-    """One episode in a single env, or one in each env of a batch; these all end together."""
+    """One episode in a single env, or one in each env of a batch."""
     is_batch = isinstance(env, VectorEnv)
-    has_agents = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers_of(env))
-    padded = [*wave, *[wave[-1]] * (env.num_envs - len(wave))] if is_batch else wave
-    seeds, days = (list(part) if is_batch else part[0] for part in zip(*padded, strict=True))
-    options = None if wave[0].day_id is None else {"day_id": days}
-    observation, info = env.reset(seed=seeds, options=options)
-    if not isinstance(info, Mapping):
-        raise TypeError(f"evaluate needs the env's info as a dict, got a {type(info).__name__}")
+    has_agents = any(isinstance(layer, TaskMultiAgentEnv) for layer in layers_of(view))
+    observation, info = _begin(env, wave)
     reset_policy(policy, wave[0].seed)
-
-    act, length, ended = actor_of(policy), 0, False
+    act, length = actor_of(policy), 0
     sums: dict[str, Any] = dict.fromkeys(
         ("reward", "cost", "selected_constraint_costs", "constraint_costs", "is_safe"), 0
     )
-    while not ended:
+    names = {key: _constraint_names(view, key) for key in ("selected_constraint", "constraint")}
+
+    def episode(index: int, day_ids: Any) -> Episode:
+        own = {key: total[index] for key, total in sums.items()} if is_batch else sums
+        selected, every = (
+            dict(zip(names[key], own[f"{key}_costs"].tolist(), strict=True)) for key in names
+        )
+        return Episode(
+            wave[index].seed,
+            int(day_ids[index] if is_batch else day_ids),
+            length,
+            float(own["reward"]),
+            float(own["cost"]),
+            selected,
+            every,
+            length - int(own["is_safe"]),
+        )
+
+    episodes: dict[int, Episode] = {}
+    while len(episodes) < len(wave):
         observation, reward, *_, terminated, truncated, info = env.step(act(observation, info))
-        shared = info.get("final_info", info) if is_batch else info
+        shared = info_of_step(info) if is_batch else info
         if has_agents:
             reward, shared = np.mean(list(reward.values())), next(iter(info.values()))
             terminated, truncated = any(terminated.values()), any(truncated.values())
         for key in sums:
             sums[key] = sums[key] + (reward if key == "reward" else shared[key])
-        length, ended = length + 1, bool(np.any(terminated) or np.any(truncated))
-        advance(len(wave))
+        length += 1
+        advance(len(wave) - len(episodes))
+        # Under a wrapper the envs of a batch may end apart; what one plays after that is left out.
+        if (ended := np.logical_or(terminated, truncated)).any():
+            for index in np.flatnonzero(ended).tolist():
+                if index < len(wave) and index not in episodes:
+                    episodes[index] = episode(index, shared["start_day_id"])
+            if len(episodes) < len(wave) and autoreset_mode_of(env) is AutoresetMode.DISABLED:
+                observation, fresh = env.reset(options={"reset_mask": ended.copy()})
+                info = overlaid(info, fresh, ended)
+    return [episodes[index] for index in range(len(wave))]
 
-    def part(values: Any, index: int) -> Any:
-        return values[index] if is_batch else values
 
-    def named(key: str, index: int) -> dict[str, float]:
-        method = f"{key}_names"
-        names = next(getattr(layer, method)() for layer in layers_of(env) if hasattr(layer, method))
-        return dict(zip(names, part(sums[f"{key}_costs"], index).tolist(), strict=True))
+def _begin(env: Any, wave: Sequence[Start]) -> tuple[Any, Info]:
+    has_days = wave[0].day_id is not None
+    if isinstance(env, VectorEnv):
+        padded = [*wave, *[wave[-1]] * (env.num_envs - len(wave))]
+        seeds, days = map(list, zip(*padded, strict=True))
+        return reset_batch(env, seeds, {"day_id": days} if has_days else None)
+    options = {"day_id": wave[0].day_id} if has_days else None
+    observation, info = env.reset(seed=wave[0].seed, options=options)
+    return observation, checked_info(info)
 
-    return [
-        Episode(
-            start.seed,
-            int(part(shared["start_day_id"], k)),
-            length,
-            float(part(sums["reward"], k)),
-            float(part(sums["cost"], k)),
-            named("selected_constraint", k),
-            named("constraint", k),
-            length - int(part(sums["is_safe"], k)),
-        )
-        for k, start in enumerate(wave)
-    ]
+
+def _constraint_names(view: Any, key: str) -> Any:
+    method = f"{key}_names"
+    return next(getattr(layer, method)() for layer in layers_of(view) if hasattr(layer, method))

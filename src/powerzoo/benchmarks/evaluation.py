@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AsyncVectorEnv
 
 from powerzoo._validate import choice, flag, integer, number
 from powerzoo.benchmarks.episodes import Start, play_all
-from powerzoo.benchmarks.layers import grid_of, layers_of, task_of
-from powerzoo.benchmarks.policies import KINDS, Baseline, baseline
+from powerzoo.benchmarks.layers import grid_of, layers_of, task_of, views_of
+from powerzoo.benchmarks.members import baseline_for
+from powerzoo.benchmarks.policies import KINDS, Baseline
 from powerzoo.benchmarks.scores import why_unscored
 from powerzoo.benchmarks.summaries import (
     cost_summary,
@@ -37,7 +39,7 @@ def evaluate(
     *,
     executor: Any = None,
 ) -> dict[str, Any]:
-    """Play a policy in a single env, a multi-agent env or a native batch (see docs/baselines.md).
+    """Play a policy in a single env, a multi-agent env or a batch (see docs/baselines.md).
 
     Args:
         policy: a baseline or its kind; an object with ``act(obs, info)`` and perhaps ``reset()``;
@@ -57,28 +59,32 @@ def evaluate(
     """
     from tqdm import tqdm
 
-    grid, task = grid_of(env), task_of(env)
+    views = views_of(env)
+    grid, task = grid_of(views[0]), task_of(views[0])
+    _check_alike(views)
+    if executor is not None and isinstance(getattr(env, "unwrapped", None), AsyncVectorEnv):
+        raise TypeError("an async batch cannot be copied to an executor's jobs")
     if task_id is not None and task_id != getattr(task, "name", None):
         raise ValueError(f"task_id is {task_id!r}, but the env is not of that task")
     starts = _starts(n_episodes, seed_start, len(grid.days))
-    thresholds = _thresholds(env, cost_thresholds)
+    thresholds = _thresholds(views[0], cost_thresholds)
     if cost_threshold is not None:
         cost_threshold = number(cost_threshold, "cost_threshold", 0)
-    if isinstance(policy, str):
-        policy = baseline(policy, env)
-    elif isinstance(policy, Baseline):
-        policy = policy.for_env(env)
+    if isinstance(policy, str | Baseline):
+        policy = baseline_for(policy, views)
 
-    unscored = why_unscored(env)
+    reasons = [why_unscored(view) for view in views]
     n_steps = len(starts) * grid.max_episode_steps
     quiet = not flag(verbose, "verbose")
     with tqdm(total=n_steps, unit="step", delay=0.5, leave=False, disable=quiet) as progress:
         began = time.perf_counter()
         episodes = play_all(policy, env, starts, executor, progress.update)
         seconds = time.perf_counter() - began
-    unscored = unscored or why_unscored(env)  # a policy that holds the env can change it too
+    reasons += map(why_unscored, views)  # a policy that holds the env can change it too
+    unscored = next(filter(None, reasons), None)
     return {
         "task_id": getattr(task, "name", None),
+        "revision": getattr(task, "revision", None),
         "split": getattr(task, "stress_split", None) or grid.split,
         "n_episodes": len(episodes),
         **return_summary(episodes),
@@ -97,6 +103,8 @@ def evaluate_task(
     override_seed: int | None = None,
     override_split: str | None = None,
     *,
+    n_episodes: int | None = None,
+    seed_start: int | None = None,
     framework: str | None = None,
     batched: bool = False,
     verbose: bool = False,
@@ -108,6 +116,9 @@ def evaluate_task(
     """``evaluate`` on a new env of a task: by default, on every episode of its test split.
 
     Args:
+        override_n_episodes, override_seed, override_split: other names for ``n_episodes``,
+            ``seed_start`` and the task's ``split``.
+        n_episodes, seed_start: as for ``evaluate``.
         framework: the view that the policy expects, as for ``make_task_env``.
         batched: the policy takes the arrays of a native batch. Baselines get one anyway.
         task_kwargs: the task's keywords.
@@ -115,8 +126,17 @@ def evaluate_task(
     >>> evaluate_task("rule", "dso")["cost_violation_rate"] <= 0.05
     True
     """
-    if override_split is not None and "split" in task_kwargs:
-        raise TypeError("give one of split and override_split, which are the same")
+    for names, are_both_given in {
+        "n_episodes and override_n_episodes": None not in (n_episodes, override_n_episodes),
+        "seed_start and override_seed": None not in (seed_start, override_seed),
+        "split and override_split": override_split is not None and "split" in task_kwargs,
+    }.items():
+        if are_both_given:
+            raise TypeError(f"give one of {names}, which are the same")
+    if n_episodes is None:
+        n_episodes = override_n_episodes
+    if seed_start is None:
+        seed_start = 0 if override_seed is None else override_seed
     if flag(batched, "batched") and framework is not None:
         raise ValueError("a native batch has no framework: give one of batched and framework")
     task_name = name_or_config(task_name)
@@ -126,13 +146,12 @@ def evaluate_task(
         split = override_split or make_task(task_name, **task_kwargs).eval_protocol["split"]
     kind = choice(policy, "baseline", KINDS) if isinstance(policy, str) else None
     kind = policy.kind if isinstance(policy, Baseline) else kind
-    seed_start = 0 if override_seed is None else override_seed
     # An oracle plans one episode at a time, so a batch would only hide its progress.
     wants_batch = batched or (framework is None and kind not in (None, "oracle"))
     view = framework or ("gymnasium" if kind or batched else "auto")
     env = make_task_env(task_name, split, view, **task_kwargs)
     if wants_batch:
-        count = len(_starts(override_n_episodes, seed_start, len(grid_of(env).days)))
+        count = len(_starts(n_episodes, seed_start, len(grid_of(env).days)))
         most = _EXECUTOR_BATCH if kind and executor is not None else _MAX_BATCH
         envs = make_task_vec(task_name, min(count, most), split, **task_kwargs)
         if isinstance(envs, BatchEnv):
@@ -142,13 +161,23 @@ def evaluate_task(
     return evaluate(
         policy,
         env,
-        override_n_episodes,
+        n_episodes,
         seed_start,
         verbose,
         cost_threshold=cost_threshold,
         cost_thresholds=cost_thresholds,
         executor=executor,
     )
+
+
+def _check_alike(views: list[Any]) -> None:
+    """One result has one task, one list of days and one set of thresholds."""
+
+    def setting(view: Any) -> tuple[Any, ...]:
+        return type(task_of(view)), grid_of(view).days, _thresholds(view, None)
+
+    if any(setting(view) != setting(views[0]) for view in views[1:]):
+        raise ValueError("the envs of this batch differ in their task, days or thresholds")
 
 
 def _starts(n_episodes: int | None, seed_start: int, n_days: int) -> list[Start]:

@@ -10,7 +10,7 @@ from powerzoo.benchmarks.evaluation import evaluate, evaluate_task
 from powerzoo.benchmarks.oracles import ORACLES
 from powerzoo.benchmarks.policies import OraclePolicy, baseline
 from powerzoo.benchmarks.scores import SPLIT
-from powerzoo.tasks import make_task_env, make_task_vec
+from powerzoo.tasks import get_task_class, make_task_env, make_task_vec
 
 RANDOM_SEEDS = 16  # the random policy's return on a day is the mean of so many plays
 
@@ -50,6 +50,7 @@ def measure_references(name: str, verbose: bool = False) -> dict[str, Any]:
 
     keys = ("mean_reward", "cost_violation_rate")
     return {
+        "revision": get_task_class(name).revision,
         "method": method,
         "baselines": {kind: {key: mean(kind, key) for key in keys} for kind in plays},
         "zero_returns": mean(zero, "episode_rewards"),

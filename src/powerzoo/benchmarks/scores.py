@@ -24,6 +24,7 @@ _HARMLESS_WRAPPERS = (
     gym.Wrapper,
     gym.ObservationWrapper,
     gym.ActionWrapper,
+    gym.vector.SyncVectorEnv,
     gym.vector.VectorWrapper,
     gym.vector.VectorObservationWrapper,
     gym.vector.VectorActionWrapper,
@@ -33,6 +34,7 @@ _HARMLESS_WRAPPERS = (
     gym.wrappers.RecordEpisodeStatistics,
     gym.wrappers.vector.NormalizeObservation,
     gym.wrappers.vector.RecordEpisodeStatistics,
+    gym.wrappers.vector.VectorizeTransformObservation,
 )
 
 
@@ -57,8 +59,10 @@ def normalized_score(task_id: str, policy_return: float) -> float:
     1.0
     """
     stored = reference_returns(task_id)
-    if not is_builtin(get_task_class(task_id)):
+    if not is_builtin(task_class := get_task_class(task_id)):
         raise ValueError(f"the task {task_id!r} has been replaced, so its references do not apply")
+    if outdated := _why_outdated(task_class):
+        raise ValueError(outdated)
     return score_against(stored, number(policy_return, "policy_return"))
 
 
@@ -77,12 +81,16 @@ def why_unscored(env: Any) -> str | None:
     task = task_of(env)
     if not is_builtin(type(task)) or task.name not in scored_tasks():
         return "there are no reference returns for this env"
+    if outdated := _why_outdated(task):
+        return outdated
     if task.split != SPLIT or task.stress_split:
         return f"the reference returns are for the {SPLIT} split"
     stock = _stock_scenario(task.name)
     if _settings(task) != _settings(stock.task):
         return "the task has been changed by arguments, or runs on other data"
     for layer in layers_of(env):
+        if isinstance(layer, gym.vector.AsyncVectorEnv):
+            return "the envs of an async batch are in other processes, where they cannot be checked"
         if not all(_is_harmless(type(layer), method) for method in ("reset", "step")):
             return f"{type(layer).__name__} may change what the task pays"
     grid = grid_of(env)
@@ -93,6 +101,13 @@ def why_unscored(env: Any) -> str | None:
         if (table[:, grid.model[name]] != usual[stock.grid.model[name]]).any():
             return f"{name} has been changed"
     return None
+
+
+def _why_outdated(task: Any) -> str | None:
+    stored = reference_returns(task.name)["revision"]
+    if stored == task.revision:
+        return None
+    return f"the reference returns are for revision {stored} of {task.name}, not {task.revision}"
 
 
 def _is_harmless(kind: type, method: str) -> bool:

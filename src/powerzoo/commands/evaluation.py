@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_task_arguments(parser, split="test")
     parser.add_argument(
         "--policy",
-        default="rule",
-        help="idle, random, greedy, rule (default), oracle, or your own as module:callable",
+        help="idle, random, greedy, rule, oracle, or your own as module:callable "
+        "(default: rule; idle for an atomic preset)",
     )
     parser.add_argument("--episodes", type=int, help="so many seeded days (default: each day once)")
     parser.add_argument("--framework", help="the view that your policy expects (default: auto)")
@@ -33,8 +33,11 @@ def execute(arguments: Namespace) -> int:
 
     from powerzoo._validate import integer
     from powerzoo.benchmarks import evaluate_task
+    from powerzoo.tasks import make_task
 
     keywords, workers = task_keywords(arguments), integer(arguments.workers, "--workers", 1, 256)
+    if arguments.policy is None:
+        arguments.policy = make_task(arguments.task, **keywords).default_baseline
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # what a policy prints would spoil JSON
         policy, pool = _policy(arguments.policy, stack), None
@@ -97,6 +100,7 @@ def _print_result(policy: str, result: dict[str, Any]) -> None:
     print_table(
         [
             ("task", f"{result['task_id']}, {result['split']} split"),
+            ("revision", result["revision"]),
             ("policy", policy),
             ("episodes", f"{result['n_episodes']:,} of {result['mean_ep_length']:.0f} steps"),
             ("return", with_interval(result["mean_reward"], result["reward_ci95"])),

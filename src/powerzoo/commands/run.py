@@ -12,7 +12,10 @@ _USUAL_ENVS, _PYTHON_ENVS = 1024, 16
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_task_arguments(parser, split="train")
-    parser.add_argument("--policy", default="rule", help="idle, random, greedy, rule or oracle")
+    parser.add_argument(
+        "--policy",
+        help="idle, random, greedy, rule or oracle (default: rule; idle for an atomic preset)",
+    )
     parser.add_argument("--envs", type=int, help=f"the batch's size (default: {_USUAL_ENVS})")
     parser.add_argument("--episodes", type=int, default=1, help="for each env (default: 1)")
     parser.add_argument("--threads", type=int, help="default: the cores that pay off")
@@ -35,12 +38,13 @@ def execute(arguments: Namespace) -> int:
     name = name_or_config(arguments.task)
     task = make_task(name, **keywords)
     grid = task.create_scenario().grid
+    kind = task.default_baseline if arguments.policy is None else arguments.policy
     n_envs = arguments.envs
     if n_envs is None:
-        is_slow = grid.model.runs_python or arguments.policy.casefold() == "oracle"
+        is_slow = grid.model.runs_python or kind.casefold() == "oracle"
         n_envs = _PYTHON_ENVS if is_slow else _USUAL_ENVS
     envs = make_task_vec(name, n_envs, threads=arguments.threads, **keywords)
-    policy = baseline(arguments.policy, envs, arguments.seed)
+    policy = baseline(kind, envs, arguments.seed)
     spec = task.constraint_spec()
 
     total_return = total_cost = over_threshold = env_seconds = 0.0
@@ -56,21 +60,22 @@ def execute(arguments: Namespace) -> int:
                 observations, rewards, _, _, info = envs.step(actions)
                 env_seconds += time.perf_counter() - started
                 total_return += rewards.sum()
+                total_cost += info["cost"].sum()
                 costs += info["selected_constraint_costs"]
                 progress.update(n_envs)
-            total_cost += costs.sum()
             over_threshold += 0 if spec is None else spec.is_broken_by(costs).sum()
 
     played = n_episodes * n_envs
     days = f"{task.stress_split or grid.split} split" if grid.split else f"{len(grid.days):,} days"
+    broken = f"{over_threshold / played:.1%} of the episodes" if spec else "there is no threshold"
     print_table(
         [
             ("task", f"{task.name} on {grid.case.name}, {days}"),
-            ("policy", arguments.policy),
+            ("policy", kind),
             ("episodes", f"{played:,} of {grid.max_episode_steps} steps"),
             ("return", f"{total_return / played:,.3f} an episode"),
             ("cost", f"{total_cost / played:,.4f} an episode"),
-            ("over threshold", f"{over_threshold / played:.1%} of the episodes"),
+            ("over threshold", broken),
             ("speed", f"{n_steps / env_seconds:,.0f} env steps a second, policy not counted"),
         ]
     )

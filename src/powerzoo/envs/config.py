@@ -1,5 +1,6 @@
 """Reads a scenario, given as a dict or as YAML, into a grid with its resources and objective."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from functools import cache
@@ -77,6 +78,30 @@ def attach_resources(grid: GridEnv, entries: Any) -> None:
             raise ValueError(f"{where} needs a bus_id")
         bus_id, name = settings.pop("bus_id"), settings.pop("name", None)
         kind(**settings).attach(grid, bus_id, name)
+
+
+def with_own_resources(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A scenario with free copies of its resource instances, so that it can be built again.
+
+    A reward that is an object, or a method of one, is copied along and so reads the copies.
+    """
+    entries, reward = config.get("resources"), config.get("reward")
+    listed = entries if isinstance(entries, list | tuple) else ()
+    given = {id(entry): entry for entry in listed if isinstance(entry, ResourceEnv)}
+    if not given:
+        return config
+    if inspect.isfunction(reward):
+        seen = inspect.getclosurevars(reward)
+        for name, value in {**seen.globals, **seen.nonlocals}.items():
+            if id(value) in given:
+                raise ValueError(
+                    f"the reward reads the resource {name}, but each env of a task steps its own "
+                    "copy of that: read state['resources'] instead"
+                )
+    copies, reward = copy.deepcopy((given, reward))
+    for resource in copies.values():
+        resource.detach()  # from the copy of a grid that the original is on
+    return {**config, "reward": reward, "resources": [copies.get(id(e), e) for e in listed]}
 
 
 def build_objective(config: Mapping[str, Any]) -> Objective:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from powerzoo._sharing import Shared
-from powerzoo._validate import choice, choices, integer, section, step_minutes
+from powerzoo._validate import choice, choices, integer, positive, section, step_minutes
 from powerzoo.case import CaseLike, load_case
+from powerzoo.case.columns import Bus
 from powerzoo.data import Profiles
 from powerzoo.data.splits import DateLike, SplitDates
 from powerzoo.envs import PowerEnv
-from powerzoo.envs.config import SECTIONS
+from powerzoo.envs.config import SECTIONS, with_own_resources
 from powerzoo.envs.flatten import FlattenWrapper
+from powerzoo.envs.grid import GridEnv, JointGridEnv
 from powerzoo.tasks.constraints import ConstraintSpec
 
 TIGHTNESS = ("loose", "standard", "strict")
@@ -44,10 +46,12 @@ class Task(Shared, ABC):
 
     name: ClassVar[str] = ""
     description: ClassVar[str] = ""
+    revision: ClassVar[int] = 1  # goes up with each change to the task's numbers
     difficulty: ClassVar[str] = "simple"  # or "middle" or "complex"
     agent_mode: ClassVar[str]
     default_step_minutes: ClassVar[int] = 30
     default_hours: ClassVar[int] = 24
+    default_baseline: ClassVar[str] = "rule"  # what the command line plays
     SPLIT_DATES: ClassVar[SplitDates | None] = None  # by default the data's own splits
     STRESS_SPLITS: ClassVar[Mapping[str, Stress]] = {}  # further splits: test days under strain
     eval_protocol: ClassVar[Mapping[str, Any]] = {"split": "test", "episodes": "every day"}
@@ -66,12 +70,14 @@ class Task(Shared, ABC):
         delta_t_minutes: float | None = None,
         max_steps: int | None = None,
         max_load_ratio: float | None = None,
+        load_scale: float = 1.0,
         v_slack: float | None = None,
         v_min: float | None = None,
         v_max: float | None = None,
     ) -> None:
         self.constraint_tightness = choice(constraint_tightness, "constraint_tightness", TIGHTNESS)
-        self._stress, self._load_scale = Stress(), 1.0
+        self._asked_load_scale = positive(load_scale, "load_scale", 1000)
+        self._stress, self._load_scale = Stress(), 1.0  # the latter is a subclass's own factor
         self.stress_split = None
         if isinstance(split, str) and split in self.STRESS_SPLITS:
             self._stress = self.STRESS_SPLITS[split]
@@ -161,9 +167,14 @@ class Task(Shared, ABC):
         config = self.configured(self.get_scenario_config())
         if (mode := self.agents_config().get("action_mode")) is not None:
             config["grid"] = {"normalize_actions": False, **config["grid"], "action_mode": mode}
-        env = PowerEnv(config)
+        env = PowerEnv(with_own_resources(config))
         env.task = self
-        env.grid.load_scale *= self._load_scale
+        if self._asked_load_scale != 1 and not _has_load(env.grid):
+            raise ValueError(
+                f"load_scale={self._asked_load_scale:g} would change nothing: the grid of "
+                f"{self.name or type(self).__name__} has no load besides its devices"
+            )
+        env.grid.load_scale *= self._load_scale * self._asked_load_scale
         return env
 
     def controlled(self, env: PowerEnv) -> list[str]:
@@ -185,6 +196,11 @@ class Task(Shared, ABC):
         return config | {
             "agent_type": choice(config.get("agent_type", "custom"), "agent_type", AGENT_TYPES)
         }
+
+
+def _has_load(grid: GridEnv) -> bool:
+    """A joint grid's case is only its feeder."""
+    return isinstance(grid, JointGridEnv) or bool(grid.case.bus[:, [Bus.Pd, Bus.Qd]].any())
 
 
 class SingleAgentTask(Task):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from powerzoo._validate import positive, refuse
+from powerzoo._validate import refuse
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.base import SingleAgentTask
 from powerzoo.tasks.constraints import ConstraintSpec
@@ -26,7 +26,6 @@ class DSOTask(SingleAgentTask):
     Args:
         num_flexloads, flexload_bus_ids: other loads, of 0.1 MW each, named ``fl_0`` and so on.
         flexload_config: or a list of ``FlexLoad`` arguments, each with ``bus_id`` and a ``name``.
-        load_scale: multiplies the demand.
     """
 
     name = "dso"
@@ -46,11 +45,9 @@ class DSOTask(SingleAgentTask):
         num_flexloads: int | None = None,
         flexload_bus_ids: Sequence[int] | None = None,
         flexload_config: Sequence[Mapping[str, Any]] | None = None,
-        load_scale: float = 1.0,
         **settings: Any,
     ) -> None:
         super().__init__(constraint_tightness, **settings)
-        self._load_scale = positive(load_scale, "load_scale", 1000)
         if flexload_config is not None:
             for other in (num_flexloads, flexload_bus_ids):
                 refuse(other, "flexload_config with a number or buses of loads", "give one way")

@@ -42,6 +42,7 @@ def get_task_info(name: str) -> dict[str, Any]:
     task_class = get_task_class(name)
     return {
         "name": choice(name, "task", _TASKS),
+        "revision": task_class.revision,
         "description": task_class.description,
         "difficulty": task_class.difficulty,
         "agent_mode": task_class.agent_mode,

@@ -14,10 +14,10 @@ from gymnasium.vector import VectorEnv
 def to_sb3(
     vector_env: VectorEnv[Any, Any, Any], info_keys: Sequence[str] | str | None = None
 ) -> Any:
-    """A Stable-Baselines3 ``VecEnv`` over a native batch, in any autoreset mode.
+    """A Stable-Baselines3 ``VecEnv`` over a native, sync or async batch, in any autoreset mode.
 
     Each agent of a multi-agent task becomes an env with its own reward, so that one policy learns
-    from them all.
+    from them all. Reward wrappers apply to each agent's reward, and one that cannot is refused.
 
     Args:
         info_keys: what each env's info dict holds, or ``"all"``; by default ``cost`` and

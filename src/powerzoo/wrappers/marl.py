@@ -6,6 +6,7 @@ import gymnasium as gym
 
 from powerzoo._validate import choice
 from powerzoo.envs import GridEnv
+from powerzoo.envs.any_batch import wrappers_of
 from powerzoo.tasks.adapters import StackedAgents, TaskMultiAgentEnv
 from powerzoo.tasks.interfaces.pettingzoo import TaskPettingZooWrapper
 from powerzoo.tasks.team import Team
@@ -29,6 +30,14 @@ class MARLWrapper(TaskPettingZooWrapper):
         grid = getattr(inner, "grid", inner)
         if not isinstance(grid, GridEnv):
             raise TypeError(f"MARLWrapper wraps a PowerEnv or a grid, got {env}")
+        for wrapper in wrappers_of(env):
+            if isinstance(wrapper, gym.ObservationWrapper) or (
+                wrapper.observation_space != wrapper.env.observation_space
+            ):
+                raise TypeError(
+                    f"agents see their devices' own fields, so {type(wrapper).__name__} would do "
+                    "nothing: wrap the PettingZoo env instead"
+                )
         actors = grid.model.those_that_act(grid.model.actors)
         teams = {
             "generators": [name for name in actors if name not in grid.sub_resources],

@@ -37,7 +37,7 @@ class NormalizationWrapper(
 ):
     """Maps each observation's bounds to -1 and 1. An entry with no finite bounds is left alone.
 
-    The map is fixed, so training and evaluation agree. With ``clip`` nothing leaves [-1, 1].
+    The map is fixed, so training and evaluation agree. With ``clip`` the others stay in [-1, 1].
     """
 
     def __init__(self, env: gym.Env[Any, Any], clip: bool = True) -> None:
@@ -47,19 +47,21 @@ class NormalizationWrapper(
         self.clip = flag(clip, "clip")
         space: Any = env.observation_space
         low, high = space.low.astype(float), space.high.astype(float)
-        is_bounded = (np.maximum(-low, high) < 1e30) & (low < high)
+        is_finite = np.maximum(-low, high) < 1e30
+        is_bounded = is_finite & (low < high)
         low, high = np.where(is_bounded, low, -1), np.where(is_bounded, high, 1)
         self._centre = ((low + high) / 2).astype(np.float32)
         self._half_range = ((high - low) / 2).astype(np.float32)
-        limit = np.float32(1 if self.clip else np.inf)
-        self.observation_space = spaces.Box(-limit, limit, space.shape)
+        self._high = np.where(is_finite & self.clip, 1, np.inf).astype(np.float32)
+        self._low = -self._high
+        self.observation_space = spaces.Box(self._low, self._high)
 
     def observation(self, observation: Any) -> Observation:
         scaled: Observation = np.subtract(observation, self._centre, dtype=np.float32)
         scaled /= self._half_range
-        return (
-            np.minimum(np.maximum(scaled, -1, out=scaled), 1, out=scaled) if self.clip else scaled
-        )
+        if self.clip:
+            np.minimum(np.maximum(scaled, self._low, out=scaled), self._high, out=scaled)
+        return scaled
 
 
 def with_box_observation(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Floats, Info
 from powerzoo._validate import choice, number
+from powerzoo.envs.any_batch import wrappers_of
 from powerzoo.tasks.constraints import ConstraintSpec
 from powerzoo.wrappers.observation import with_box_observation
 
@@ -80,14 +81,19 @@ class GymnasiumSafeWrapper(_InfoWrapper):
 class TaskCMDPWrapper(_InfoWrapper):
     """Holds an env to other constraints: the info's ``selected_*`` and ``cost`` follow them.
 
-    Without ``constraint_spec`` they are those of the env's task.
+    Without ``constraint_spec`` they are those of such a wrapper below, or else of the env's task.
     """
+
+    constraint_spec: ConstraintSpec
 
     def __init__(
         self, env: gym.Env[Any, Any], constraint_spec: ConstraintSpec | None = None
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, constraint_spec=constraint_spec)
         scenario: Any = getattr(env, "unwrapped", None)
+        if constraint_spec is None:
+            below = (w.constraint_spec for w in wrappers_of(env) if isinstance(w, TaskCMDPWrapper))
+            constraint_spec = next(below, None)
         if constraint_spec is None and getattr(scenario, "task", None):
             constraint_spec = scenario.task.constraint_spec()
         if not isinstance(constraint_spec, ConstraintSpec):

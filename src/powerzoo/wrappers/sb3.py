@@ -1,16 +1,28 @@
-"""A native batch as a Stable-Baselines3 ``VecEnv``. Importing this module imports torch."""
+"""A batch as a Stable-Baselines3 ``VecEnv``. Importing this module imports torch."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 
 from powerzoo._types import Info
 from powerzoo._validate import choices
+from powerzoo.envs.any_batch import (
+    Batch,
+    autoreset_mode_of,
+    info_by_env,
+    info_keys_of,
+    info_of_step,
+    members_of,
+    reset_batch,
+    wrappers_of,
+)
 from powerzoo.envs.vector import BatchEnv
+from powerzoo.tasks.adapters import StackedAgents
+from powerzoo.wrappers.team_rewards import TeamRewards
 
 _USUAL_KEYS = ("cost", "is_safe")
 
@@ -23,17 +35,19 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         batch_info: the last step's whole info, as arrays with a row for each env of the batch.
     """
 
-    def __init__(self, batch: VectorEnv[Any, Any, Any], info_keys: Sequence[str] | str | None):
+    def __init__(self, batch: Batch, info_keys: Sequence[str] | str | None):
         self.batch, self._info_keys = batch, info_keys
-        core = batch.unwrapped
-        self._is_team = isinstance(core, BatchEnv) and len(core.interface.action_shape) == 2
-        own = [batch.single_observation_space, batch.single_action_space]
-        self.n_agents = own[1].shape[0] if self._is_team else 1  # type: ignore[index]
-        self._same_step = batch.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP
+        self._members = members_of(batch)
+        n_agents = _count_agents(batch, self._members)
+        self._team = TeamRewards(batch, self._members) if n_agents else None
+        self.n_agents = n_agents or 1
+        self._same_step = autoreset_mode_of(batch) is AutoresetMode.SAME_STEP
         self.batch_info: Info = {}
+        self._keys: Sequence[str] = ()
         n_slots = batch.num_envs * self.n_agents
         self._returns, self._lengths = np.zeros(n_slots), np.zeros(n_slots, int)
-        super().__init__(n_slots, *(map(_of_any_agent, own) if self._is_team else own))
+        own = [batch.single_observation_space, batch.single_action_space]
+        super().__init__(n_slots, *(map(_of_any_agent, own) if self._team else own))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Env ``i`` of the batch gets ``seed + i``, and so do all its agents."""
@@ -48,59 +62,57 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
             if any(own.keys() != {"day_id"} for own in options):
                 raise ValueError("the envs of a batch share their reset options, except day_id")
             merged = {"day_id": [own["day_id"] for own in options]}
-        observations, self.batch_info = self.batch.reset(
-            seed=self._seeds[0], options=merged or None
-        )
+        observations, self.batch_info = reset_batch(self.batch, self._seeds[0], merged or None)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
-        self.reset_infos = self._infos(self.batch_info)
+        self._keys = known = info_keys_of(self.batch_info)
+        if self._info_keys != "all":
+            self._keys = (
+                _USUAL_KEYS
+                if self._info_keys is None
+                else choices(self._info_keys, "info key", [*known, "episode"])
+            )
+        self.reset_infos = self._infos(self.batch_info, self._keys)
         return self._by_slot(observations)
 
     def step_async(self, actions: Any) -> None:
         shape = self.batch.num_envs, self.n_agents, -1
-        self._actions = np.reshape(actions, shape) if self._is_team else actions
+        self._actions = np.reshape(actions, shape) if self._team else actions
 
     def step_wait(self) -> tuple[Any, Any, Any, list[Info]]:
-        observations, rewards, terminated, truncated, info = self.batch.step(self._actions)
-        ended, last = terminated | truncated, observations
-        if self._same_step and ended.any():
-            last, info = info["final_obs"], _with_endings(info, ended)
-        elif ended.any():
-            last = observations.copy()
-            observations, _ = self.batch.reset(options={"reset_mask": ended})
-        self.batch_info, infos = info, self._infos(info)
-        rewards = np.array(info["agent_rewards"] if self._is_team else rewards, float).ravel()
+        observations, rewards, terminated, truncated, returned = self.batch.step(self._actions)
+        self.batch_info = info = info_of_step(returned)
+        infos = self._infos(info, info_keys_of(info) if self._info_keys == "all" else self._keys)
+        if self._team:
+            rewards = self._team.of_agents(rewards, info["agent_rewards"])
+        rewards = np.array(rewards, float).ravel()
         self._returns += rewards
         self._lengths += 1
 
+        ended = terminated | truncated
         dones = np.repeat(ended, self.n_agents)
-        for slot in np.flatnonzero(dones).tolist():
-            env, agent = divmod(slot, self.n_agents)
-            infos[slot] |= {
-                "terminal_observation": last[env][agent] if self._is_team else last[env],
-                "TimeLimit.truncated": bool(truncated[env] and not terminated[env]),
-                "episode": {"r": self._returns.item(slot), "l": self._lengths.item(slot)},
-            }
-        self._returns[dones] = self._lengths[dones] = 0
+        if ended.any():
+            last = returned["final_obs"] if self._same_step else observations.copy()
+            if not self._same_step:
+                observations, returned = self.batch.reset(options={"reset_mask": ended.copy()})
+            reset_infos, timed_out = self._infos(returned, self._keys), truncated & ~terminated
+            for slot in np.flatnonzero(dones).tolist():
+                env, agent = divmod(slot, self.n_agents)
+                self.reset_infos[slot] = reset_infos[slot]
+                infos[slot] |= {
+                    "terminal_observation": last[env][agent] if self._team else last[env],
+                    "TimeLimit.truncated": timed_out.item(env),
+                    "episode": {"r": self._returns.item(slot), "l": self._lengths.item(slot)},
+                }
+            self._returns[dones] = self._lengths[dones] = 0
         return self._by_slot(observations), rewards.astype(np.float32), dones, infos
 
     def _by_slot(self, observations: Any) -> Any:
-        return observations.reshape(self.num_envs, -1) if self._is_team else observations
+        return observations.reshape(self.num_envs, -1) if self._team else observations
 
-    def _infos(self, info: Info) -> list[Info]:
-        known = [key for key in info if not key.startswith(("_", "final_"))]
-        keys: Sequence[str] = [key for key in _USUAL_KEYS if key in info]
-        if self._info_keys is not None:
-            keys = choices(None if self._info_keys == "all" else self._info_keys, "info key", known)
-        infos: list[Info] = [{} for _ in range(self.num_envs)]
-        for key in keys:
-            values = np.repeat(info[key], self.n_agents, axis=0)
-            for own, value in zip(
-                infos, values.tolist() if values.ndim == 1 else values, strict=True
-            ):
-                own[key] = value
-        return infos
+    def _infos(self, info: Info, keys: Sequence[str]) -> list[Info]:
+        return info_by_env(info, keys, len(self._returns) // self.n_agents, self.n_agents)
 
     def close(self) -> None:
         self.batch.close()
@@ -109,38 +121,66 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         return [frame for frame in self.batch.render() or () for _ in range(self.n_agents)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        """A tunable such as ``"load_scale"`` by env; any other attribute is the whole batch's."""
-        core, slots = self.batch.unwrapped, self._get_indices(indices)
-        if isinstance(core, BatchEnv) and attr_name in core.interface.model.tunables:
-            values = core.get_attr(attr_name).tolist()
-            return [values[slot // self.n_agents] for slot in slots]
-        return [getattr(core, attr_name) for _ in slots]
+        """Each env's own value, as of ``"load_scale"``; any other attribute is the batch's."""
+        values = self._values_by_env(attr_name)
+        if values is None:
+            values = [getattr(self.batch.unwrapped, attr_name)] * self.batch.num_envs
+        return [values[slot // self.n_agents] for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        core = self.batch.unwrapped
-        if not isinstance(core, BatchEnv):
-            raise AttributeError(f"{type(core).__name__} has no attributes that can be set by env")
-        values = core.get_attr(attr_name).tolist()
-        for slot in self._get_indices(indices):
-            values[slot // self.n_agents] = value
+        core: Any = self.batch.unwrapped
+        is_native = isinstance(core, BatchEnv)  # which names its tunables in its refusal
+        values = core.get_attr(attr_name).tolist() if is_native else self._values_by_env(attr_name)
+        if values is None:
+            raise AttributeError(f"the envs of {type(core).__name__} have no {attr_name} to set")
+        for env in {slot // self.n_agents for slot in self._get_indices(indices)}:
+            values[env] = value
+            if self._members:  # a bad value is refused here, as it would end an async worker
+                self._members[env].set_wrapper_attr(attr_name, value)
         core.set_attr(attr_name, values)
+
+    def _values_by_env(self, name: str) -> Any:
+        """A list, or None if the envs have no such attribute."""
+        core: Any = self.batch.unwrapped
+        if isinstance(core, BatchEnv):
+            return core.get_attr(name).tolist() if name in core.interface.model.tunables else None
+        if self._members and all(core.call("has_wrapper_attr", name)):
+            return list(core.call("get_wrapper_attr", name))
+        return None
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
         raise NotImplementedError(
-            f"a native batch has no separate envs to call {method_name} on: use its .batch"
+            f"the envs of a batch move together, so {method_name} cannot be called on each: "
+            "use its .batch"
         )
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
 
+def _count_agents(batch: Batch, members: list[Any]) -> int:
+    """0 if an env is one agent, as a team is too once its observation has been flattened."""
+    layers = [*wrappers_of(batch), batch.unwrapped, *(wrappers_of(members[0]) if members else ())]
+    source = next((layer for layer in layers if isinstance(layer, BatchEnv | StackedAgents)), None)
+    if source is None or len(source.interface.action_shape) != 2:
+        return 0
+    if len(batch.single_observation_space.shape or ()) == 1:
+        return 0
+    n_agents = source.interface.action_shape[0]
+
+    def has_rows(layer: Any) -> bool:
+        prefix = "single_" if hasattr(layer, "num_envs") else ""
+        own = [getattr(layer, f"{prefix}{kind}_space") for kind in ("observation", "action")]
+        return all(isinstance(s, spaces.Box) and s.shape[:-1] == (n_agents,) for s in own)
+
+    if not has_rows(batch):
+        cause = next(w for w in reversed(layers[: layers.index(source)]) if not has_rows(w))
+        raise TypeError(
+            f"{type(cause).__name__} leaves the observation or the action without a row for each "
+            "agent: wrap the VecEnv that to_sb3 returns instead"
+        )
+    return n_agents
+
+
 def _of_any_agent(stacked: Any) -> spaces.Box:
-    return spaces.Box(stacked.low.min(axis=0), stacked.high.max(axis=0))
-
-
-def _with_endings(info: Info, ended: Any) -> Info:
-    """The info of the step itself, where that of an ended env has been replaced by its reset's."""
-    merged = {key: values for key, values in info.items() if "final_" not in key}
-    for key, final in info["final_info"].items():
-        merged[key] = np.where(ended, final.T, merged.get(key, final).T).T
-    return merged
+    return spaces.Box(stacked.low.min(axis=0), stacked.high.max(axis=0), dtype=stacked.dtype)
