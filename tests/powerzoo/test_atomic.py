@@ -28,7 +28,7 @@ def test_a_preset_is_its_part_alone_and_is_evaluated(part, capsys):
 def test_a_device_is_paid_the_price_of_its_energy(device):
     env = make_task_env(f"atomic_{device}")
     (resource,) = env.resources.values()
-    env.reset(options={"day_id": 0})
+    env.reset(options={"day_id": 100})
     rewards, profits = [], []
     for action in random_actions(env.action_space, 47):  # the last step also settles
         _, reward, _, _, info = env.step(action)

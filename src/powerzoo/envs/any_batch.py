@@ -81,10 +81,10 @@ def info_by_env(info: Info, keys: Any, num_envs: int, copies: int = 1) -> list[I
     for key in keys:
         if key not in info:
             continue
-        if isinstance(nested := info[key], dict):
-            values: Any = info_by_env(nested, info_keys_of(nested), num_envs, copies)
+        if isinstance(values := info[key], dict):
+            values = info_by_env(values, info_keys_of(values), num_envs, copies)
         else:
-            values = np.repeat(nested, copies, axis=0)
+            values = np.asarray(values).repeat(copies, axis=0)
             values = values.tolist() if values.ndim == 1 else values
         for own, value in zip(infos, values, strict=True):
             own[key] = value
