@@ -94,23 +94,24 @@ def _play_wave(
     sums: dict[str, Any] = dict.fromkeys(
         ("reward", "cost", "selected_constraint_costs", "constraint_costs", "is_safe"), 0
     )
-    names = {key: _constraint_names(view, key) for key in ("selected_constraint", "constraint")}
+    selected_names = _ask(view, "selected_constraint_names")
+    all_names = _ask(view, "constraint_names")
 
-    def episode(index: int, day_ids: Any) -> Episode:
-        own = {key: total[index] for key, total in sums.items()} if is_batch else sums
-        selected, every = (
-            dict(zip(names[key], own[f"{key}_costs"].tolist(), strict=True)) for key in names
-        )
-        return Episode(
-            wave[index].seed,
-            int(day_ids[index] if is_batch else day_ids),
-            length,
-            float(own["reward"]),
-            float(own["cost"]),
-            selected,
-            every,
-            length - int(own["is_safe"]),
-        )
+    def so_far(day_ids: Any) -> list[Episode]:
+        rows = [np.asarray(v if is_batch else [v]).tolist() for v in (day_ids, *sums.values())]
+        return [
+            Episode(
+                start.seed,
+                int(day_id),
+                length,
+                float(reward),
+                float(cost),
+                dict(zip(selected_names, selected, strict=True)),
+                dict(zip(all_names, every, strict=True)),
+                length - int(safe),
+            )
+            for start, day_id, reward, cost, selected, every, safe in zip(wave, *rows, strict=False)
+        ]
 
     episodes: dict[int, Episode] = {}
     while len(episodes) < len(wave):
@@ -125,9 +126,9 @@ def _play_wave(
         advance(len(wave) - len(episodes))
         # Under a wrapper the envs of a batch may end apart; what one plays after that is left out.
         if (ended := np.logical_or(terminated, truncated)).any():
-            for index in np.flatnonzero(ended).tolist():
-                if index < len(wave) and index not in episodes:
-                    episodes[index] = episode(index, shared["start_day_id"])
+            for index, episode in enumerate(so_far(shared["start_day_id"])):
+                if ended.item(index):
+                    episodes.setdefault(index, episode)
             if len(episodes) < len(wave) and autoreset_mode_of(env) is AutoresetMode.DISABLED:
                 observation, fresh = env.reset(options={"reset_mask": ended.copy()})
                 info = overlaid(info, fresh, ended)
@@ -145,6 +146,6 @@ def _begin(env: Any, wave: Sequence[Start]) -> tuple[Any, Info]:
     return observation, checked_info(info)
 
 
-def _constraint_names(view: Any, key: str) -> Any:
-    method = f"{key}_names"
+def _ask(view: Any, method: str) -> Any:
+    """The answer of the outermost layer that has this method."""
     return next(getattr(layer, method)() for layer in layers_of(view) if hasattr(layer, method))
