@@ -39,7 +39,8 @@ _HARMLESS_WRAPPERS = (
 
 
 def scored_tasks() -> list[str]:
-    return [name for name in BUILTIN_TASKS if (FOLDER / f"{name}.json").exists()]
+    files = {path.name for path in FOLDER.iterdir()}
+    return [name for name in BUILTIN_TASKS if f"{name}.json" in files]
 
 
 def reference_returns(task_id: str) -> dict[str, Any]:
