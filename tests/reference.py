@@ -16,7 +16,7 @@ from powerzoo import load_case
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
 from powerzoo.powerflow import solve
 
-P_FROM, Q_FROM, P_TO = 13, 14, 15
+P_FROM, Q_FROM, P_TO, Q_TO = 13, 14, 15, 16
 PRICE = 13
 QUANTITIES = (
     "vm_pu",
@@ -146,6 +146,7 @@ def _flow(solved):
         va_deg=bus[:, Bus.Va],
         p_from_mw=branch[:, P_FROM],
         q_from_mvar=branch[:, Q_FROM],
+        worse_end_mva=np.hypot(branch[:, [P_FROM, P_TO]], branch[:, [Q_FROM, Q_TO]]).max(axis=1),
         p_loss_mw=(branch[closed, P_FROM] + branch[closed, P_TO]).sum(),
         p_slack_mw=gen[at_source, Gen.Pg].sum(),
         q_slack_mvar=gen[at_source, Gen.Qg].sum(),
