@@ -1,5 +1,7 @@
 """Networks for tests and benchmarks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from powerzoo.case import Case
@@ -70,3 +72,28 @@ def random_feeder(n_bus, seed, n_sources=1, plain=False):
         branch[flipped, :2] = branch[flipped, 1::-1]
         branch = np.vstack([branch, [ids[0], ids[-1], 0.1, 0.1, 0.05, 0, 0, 0, 0, 0, 0]])
     return Case(f"random_{n_bus}", 10.0, rng.permutation(bus), gen, rng.permutation(branch))
+
+
+def random_mesh(n_bus, seed, n_sources=1):
+    """A ``random_feeder`` with four more lines, one of them in parallel with another."""
+    tree, rng = random_feeder(n_bus, seed, n_sources), np.random.default_rng(seed)
+    ties = tree.branch[rng.integers(tree.n_line, size=4)].copy()
+    ties[:3, :2] = [rng.choice(tree.bus_ids, 2, replace=False) for _ in range(3)]
+    ties[:, Branch.x] += 0.3
+    bus = tree.bus.copy()
+    bus[:, Bus.Va] = 0
+    return replace(tree, bus=bus, branch=np.vstack([tree.branch, ties]))
+
+
+def ring_behind_a_transformer(shift_deg):
+    """A source at 1.02 pu, a transformer, and a ring of three buses; on a base of 1 MVA."""
+    loads = [(3, 0, 0), (1, 0, 0), (1, 0.09, 0.03), (1, 0.06, 0.02)]
+    lines = [(1, 2, 0.03, 0.1, shift_deg), (2, 3, 0.2, 0.08, 0), (3, 4, 0.2, 0.08, 0)]
+    lines.append((2, 4, 0.25, 0.1, 0))
+    return Case(
+        "ring",
+        1.0,
+        bus=[[n, *load, 0, 0, 1, 1, 0, 10, 1, 1.1, 0.9] for n, load in enumerate(loads, 1)],
+        gen=[[1, 0, 0, 99, -99, 1.02, 1, 1, 99, 0]],
+        branch=[[*line, 0, 0, 0, 0, 0, shift, 1] for *line, shift in lines],
+    )

@@ -77,6 +77,24 @@ def renumbered(case, bus_ids):
     return replace(case, bus=bus, gen=gen, branch=branch)
 
 
+def reversed_lines(case, rows):
+    """The same network with these lines listed from their other ends."""
+    branch = case.branch[rows]
+    tap = np.where(branch[:, Branch.ratio] == 0, 1, branch[:, Branch.ratio])
+    return edited(
+        case,
+        "branch",
+        rows,
+        from_bus=branch[:, Branch.to_bus],
+        to_bus=branch[:, Branch.from_bus],
+        r=branch[:, Branch.r] * tap**2,
+        x=branch[:, Branch.x] * tap**2,
+        b=branch[:, Branch.b] / tap**2,
+        ratio=1 / tap,
+        angle=-branch[:, Branch.angle],
+    )
+
+
 def two_islands(case):
     """The case twice over, with no line between the two and less demand in the second."""
     shift = max(case.bus_ids)

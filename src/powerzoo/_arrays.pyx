@@ -3,6 +3,7 @@
 cimport numpy as cnp
 
 import reprlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,23 @@ def as_float_array(value, str name):
     return cnp.PyArray_FROM_OTF(
         array, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
     )
+
+
+def shape_of(value, str name):
+    """The shape that ``value`` would have as an array, found without making that array.
+
+    Nested sequences are measured by their first items.
+    """
+    if cnp.PyArray_Check(value):
+        return value.shape
+    cdef tuple outer = ()
+    while (
+        isinstance(value, Sequence) and not isinstance(value, (str, memoryview))
+        and len(value) and len(outer) < 64  # a list may hold itself
+    ):
+        outer, value = (*outer, len(value)), value[0]
+    shape = (*outer, *np.shape(value))
+    return shape or as_float_array(value, name).shape  # which says so if it is no number at all
 
 
 def as_action(value, tuple shape, str name):

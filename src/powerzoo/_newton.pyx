@@ -34,7 +34,11 @@ cdef enum:
 
 # Scratch is [item][quantity][lane]: for the nodes, then the lines, then the matrix entries.
 cdef enum:
-    P_DRAWN, Q_DRAWN, VM, VA, V_REAL, V_IMAG, P_STEP, Q_STEP, FREES_VM, FREES_VA, NODE_QUANTITIES
+    P_DRAWN, Q_DRAWN, VM, VA, V_REAL, V_IMAG, P_STEP, Q_STEP, NODE_QUANTITIES
+
+# Only in a block that is ``switched``, which is one with a unit off, do these follow by node.
+cdef enum:
+    FREES_VM, FREES_VA, FREEDOMS
 
 cdef enum:
     SERIES_G, SERIES_B, P_FROM, Q_FROM, LINE_QUANTITIES
@@ -70,6 +74,7 @@ cdef struct Work:
     double* nodes
     double* lines
     double* entries
+    double* frees
 
 
 cdef inline double wrapped(double angle) noexcept nogil:
@@ -150,25 +155,33 @@ cdef inline inlined add_own_terms(In end, Out node, Out diagonal, Py_ssize_t wid
         diagonal[Q_BY_VA * width + lane] += end[2 * width + lane]
 
 
-cdef inline inlined add_far_terms(In end, In frees_vm, Out entry, Py_ssize_t width) noexcept nogil:
+cdef inline inlined add_far_terms(
+    In end, double frees_voltage, In frees, Out entry, Py_ssize_t width, bint switched
+) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(width):
+        if switched:
+            frees_voltage = frees[FREES_VM * width + lane]
         entry[P_BY_VA * width + lane] += end[3 * width + lane]
         entry[P_BY_VM * width + lane] += end[2 * width + lane]
-        entry[Q_BY_VA * width + lane] -= frees_vm[lane] * end[2 * width + lane]
-        entry[Q_BY_VM * width + lane] += frees_vm[lane] * end[3 * width + lane]
+        entry[Q_BY_VA * width + lane] -= frees_voltage * end[2 * width + lane]
+        entry[Q_BY_VM * width + lane] += frees_voltage * end[3 * width + lane]
 
 
 cdef inline inlined finish_balance(
-    double weight, Out node, Out diagonal, Out errors, Py_ssize_t width
+    double frees_voltage, In frees, double weight, Out node, Out diagonal, Out errors,
+    Py_ssize_t width, bint switched,
 ) noexcept nogil:
     """Complete a diagonal block. ``errors`` has the worst mismatch, their sum and the lowest vm."""
     cdef Py_ssize_t lane
-    cdef double p, q, vm, frees_voltage, frees_angle
+    cdef double p, q, vm, frees_angle = 1
     for lane in range(width):
         p, q = node[P_STEP * width + lane], node[Q_STEP * width + lane]
-        frees_voltage, frees_angle = node[FREES_VM * width + lane], node[FREES_VA * width + lane]
-        vm = node[VM * width + lane] + (1 - frees_angle)  # a given voltage is no collapse
+        vm = node[VM * width + lane]
+        if switched:
+            frees_voltage = frees[FREES_VM * width + lane]
+            frees_angle = frees[FREES_VA * width + lane]
+            vm += 1 - frees_angle  # a given voltage is no collapse
         diagonal[P_BY_VM * width + lane] += (
             2 * (p - node[P_DRAWN * width + lane]) - diagonal[Q_BY_VA * width + lane]
         )
@@ -177,7 +190,9 @@ cdef inline inlined finish_balance(
         )
         diagonal[Q_BY_VA * width + lane] *= frees_voltage
         # What is left over at a reference bus is its supply, and no error.
-        node[Q_STEP * width + lane] = q * (frees_voltage + (1 - frees_angle))
+        node[Q_STEP * width + lane] = q * (
+            frees_voltage + (1 - frees_angle) if switched else frees_voltage
+        )
         p, q = p * frees_angle, q * frees_voltage
         errors[width + lane] += p + q
         p, q = weight * fabs(p), weight * fabs(q)
@@ -187,7 +202,7 @@ cdef inline inlined finish_balance(
 
 
 cdef inline inlined linearise(
-    const Work* work, const Mesh* mesh, double* errors, Py_ssize_t width
+    const Work* work, const Mesh* mesh, double* errors, Py_ssize_t width, bint switched
 ) noexcept nogil:
     """The flows, the mismatches and the Jacobian at the present voltages."""
     cdef Py_ssize_t index, side, node, per_node = NODE_QUANTITIES * width, block = BLOCK * width
@@ -210,15 +225,17 @@ cdef inline inlined linearise(
                 width,
             )
             add_far_terms(
-                &ends[4 * side * width], work.nodes + node * per_node + FREES_VM * width,
-                work.entries + (line.backward if side else line.forward) * block, width,
+                &ends[4 * side * width], mesh.nodes[node].frees_voltage,
+                work.frees + node * FREEDOMS * width,
+                work.entries + (line.backward if side else line.forward) * block, width, switched,
             )
     fill(errors, 0, 2 * width)
     fill(errors + 2 * width, INFINITY, width)
     for node in range(mesh.n_free):
         finish_balance(
+            mesh.nodes[node].frees_voltage, work.frees + node * FREEDOMS * width,
             work.weights[node], work.nodes + node * per_node, work.entries + node * block, errors,
-            width,
+            width, switched,
         )
 
 
@@ -229,14 +246,20 @@ cdef inline inlined drop_references(In frees_va, Out inverse, Py_ssize_t width) 
             inverse[part * width + lane] = inverse[part * width + lane] if frees_va[lane] else 0
 
 
-cdef inline inlined move_voltage(Out node, Py_ssize_t width) noexcept nogil:
+cdef inline inlined move_voltage(
+    double frees_voltage, In frees, Out node, Py_ssize_t width, bint switched
+) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(width):
+        if switched:
+            frees_voltage = frees[FREES_VM * width + lane]
         node[VA * width + lane] -= node[P_STEP * width + lane]
-        node[VM * width + lane] *= 1 - node[FREES_VM * width + lane] * node[Q_STEP * width + lane]
+        node[VM * width + lane] *= 1 - frees_voltage * node[Q_STEP * width + lane]
 
 
-cdef inline inlined correct(const Work* work, const Mesh* mesh, Py_ssize_t width) noexcept nogil:
+cdef inline inlined correct(
+    const Work* work, const Mesh* mesh, Py_ssize_t width, bint switched
+) noexcept nogil:
     """Gaussian elimination turns the mismatches into the step, which is then taken."""
     cdef Py_ssize_t index, one, other, per_node = NODE_QUANTITIES * width, block = BLOCK * width
     cdef const Node* node
@@ -248,8 +271,8 @@ cdef inline inlined correct(const Work* work, const Mesh* mesh, Py_ssize_t width
         node, pivot = &mesh.nodes[index], work.entries + index * block
         above = work.entries + (mesh.n_bus + 2 * node.first_link) * block
         invert(pivot, width)
-        if mesh == work.whole_mesh:
-            drop_references(work.nodes + index * per_node + FREES_VA * width, pivot, width)
+        if switched and mesh == work.whole_mesh:
+            drop_references(work.frees + (index * FREEDOMS + FREES_VA) * width, pivot, width)
         multiply(pivot, steps + index * per_node, 1, width)
         for one in range(node.n_links):
             multiply(pivot, above + 2 * one * block, 2, width)
@@ -271,11 +294,14 @@ cdef inline inlined correct(const Work* work, const Mesh* mesh, Py_ssize_t width
                 work.entries + (mesh.n_bus + 2 * one) * block, steps + mesh.links[one] * per_node,
                 steps + index * per_node, 1, width,
             )
-        move_voltage(work.nodes + index * per_node, width)
+        move_voltage(
+            node.frees_voltage, work.frees + index * FREEDOMS * width,
+            work.nodes + index * per_node, width, switched,
+        )
 
 
 cdef inline inlined write_solution(
-    const Work* work, const Scenario* scenario, Py_ssize_t lane, Py_ssize_t width
+    const Work* work, const Scenario* scenario, Py_ssize_t lane, Py_ssize_t width, bint switched
 ) noexcept nogil:
     """Move one lane into the case's order: vm_pu, p_from_mw, q_from_mvar and va_deg."""
     cdef const Mesh* mesh = work.mesh
@@ -294,7 +320,10 @@ cdef inline inlined write_solution(
         own = work.nodes + index * NODE_QUANTITIES * width + lane
         vm_pu[mesh.nodes[index].bus] = own[VM * width]
         va_deg[mesh.nodes[index].bus] = wrapped(own[VA * width]) * (180 / M_PI)
-        if not own[FREES_VA * width]:
+        if (
+            not work.frees[(index * FREEDOMS + FREES_VA) * width + lane] if switched
+            else index >= mesh.n_free
+        ):
             p_slack += own[P_STEP * width]
             q_slack += own[Q_STEP * width]
     for index in range(mesh.n_closed):
@@ -319,19 +348,22 @@ cdef enum Reference:
 
 
 cdef inline Reference commit_units(
-    const Work* work, const double* units_on, double v_slack_scale, double* lane, Py_ssize_t width
+    const Work* work, const double* units_on, double v_slack_scale,
+    Py_ssize_t lane, Py_ssize_t width,
 ) noexcept nogil:
     """Free the buses whose units are off, and give each island a reference bus."""
     cdef Reference reference = AS_IN_THE_CASE
     cdef Py_ssize_t index
     cdef const Unit* unit
     cdef double* own
+    cdef double* frees
     cdef double* stand_in = NULL
     cdef double vm_pu = 0, capacity_mw = 0, most_mw = 0
     cdef bint is_slack, has_slack = False
     for index in range(work.n_units):
         unit = &work.units[index]
-        own = lane + unit.node * NODE_QUANTITIES * width
+        own = work.nodes + unit.node * NODE_QUANTITIES * width + lane
+        frees = work.frees + unit.node * FREEDOMS * width + lane
         if units_on[unit.row]:
             vm_pu, capacity_mw = unit.vm_pu, capacity_mw + unit.p_max_mw
         else:
@@ -341,7 +373,7 @@ cdef inline Reference commit_units(
         is_slack = unit.node >= work.mesh.n_free
         if not vm_pu:
             own[VM * width] = work.mesh.nodes[unit.node].vm_pu
-            own[FREES_VM * width] = own[FREES_VA * width] = 1
+            frees[FREES_VM * width] = frees[FREES_VA * width] = 1
             if is_slack:
                 reference = MOVED
         elif is_slack:
@@ -349,7 +381,7 @@ cdef inline Reference commit_units(
         else:
             own[VM * width] = vm_pu
             if stand_in == NULL or capacity_mw > most_mw + SAME_MW:
-                stand_in, most_mw = own, capacity_mw
+                stand_in, most_mw = frees, capacity_mw
         vm_pu = capacity_mw = 0
         if unit.ends_island:
             if not has_slack:
@@ -362,7 +394,7 @@ cdef inline Reference commit_units(
 
 cdef inline inlined newton_block(
     Work* work, const Scenario* scenarios, Py_ssize_t count,
-    double tol, Py_ssize_t max_iter, Py_ssize_t width,
+    double tol, Py_ssize_t max_iter, Py_ssize_t width, bint switched,
 ) noexcept nogil:
     """Each scenario is written out at its own last iteration, whatever its neighbours need."""
     cdef const Mesh* mesh = work.mesh
@@ -373,7 +405,7 @@ cdef inline inlined newton_block(
     cdef const Node* node
     cdef Summary* summary
     cdef double* own
-    cdef double[WIDTH] resistance_scale, drawn
+    cdef double[WIDTH] resistance_scale, drawn, least_error
     cdef double[3 * WIDTH] errors
     cdef bint[WIDTH] finished
     cdef bint collapsed
@@ -381,13 +413,17 @@ cdef inline inlined newton_block(
 
     work.lines = work.nodes + mesh.n_bus * NODE_QUANTITIES * width
     work.entries = work.lines + mesh.n_closed * LINE_QUANTITIES * width
-    for index in range(mesh.n_live):
-        own = work.nodes + index * NODE_QUANTITIES * width
-        fill(own + FREES_VM * width, mesh.nodes[index].frees_voltage, width)
-        fill(own + FREES_VA * width, index < mesh.n_free, width)
+    work.frees = work.entries
+    if switched:
+        work.frees += work.whole_mesh.n_entries * BLOCK * width
+        for index in range(mesh.n_live):
+            own = work.frees + index * FREEDOMS * width
+            fill(own + FREES_VM * width, mesh.nodes[index].frees_voltage, width)
+            fill(own + FREES_VA * width, index < mesh.n_free, width)
     for lane in range(width):
         scenario = &scenarios[min(lane, count - 1)]
         resistance_scale[lane], drawn[lane], finished[lane] = scenario.resistance_scale, 0, False
+        least_error[lane] = INFINITY
         v_slack_scale = scenario.v_slack_pu / mesh.nodes[mesh.n_free].vm_pu
         for index in range(mesh.n_bus):
             node, own = &mesh.nodes[index], work.nodes + index * NODE_QUANTITIES * width + lane
@@ -397,10 +433,8 @@ cdef inline inlined newton_block(
             own[VA * width] = node.va_rad
             if index >= mesh.n_free:  # these have no mismatch to show up a NaN
                 drawn[lane] += own[P_DRAWN * width] + own[Q_DRAWN * width]
-        if work.n_units and scenario.units_on:
-            reference = commit_units(
-                work, scenario.units_on, v_slack_scale, work.nodes + lane, width
-            )
+        if switched:
+            reference = commit_units(work, scenario.units_on, v_slack_scale, lane, width)
             if reference == MOVED:
                 pattern = work.whole_mesh  # which gives the other lanes the same bits
             elif reference == MISSING:
@@ -412,7 +446,7 @@ cdef inline inlined newton_block(
         )
 
     for iteration in range(max_iter + 1):
-        linearise(work, pattern, errors, width)
+        linearise(work, pattern, errors, width, switched)
         for lane in range(count):
             if finished[lane]:
                 continue
@@ -420,37 +454,71 @@ cdef inline inlined newton_block(
                 errors[2 * width + lane] > COLLAPSED_PU
                 and isfinite(errors[width + lane] + drawn[lane])
             )
+            if not collapsed and errors[lane] < least_error[lane]:
+                least_error[lane] = errors[lane]
             if not (collapsed or errors[lane] <= tol or iteration == max_iter):
                 continue
             summary = <Summary*>scenarios[lane].result
             if collapsed or errors[lane] > tol:
                 report_failure(summary, SUMMARY_WIDTH + 2 * (mesh.n_bus + mesh.n_line), collapsed)
             else:
-                write_solution(work, &scenarios[lane], lane, width)
+                write_solution(work, &scenarios[lane], lane, width, switched)
             summary.iterations = iteration
-            summary.residual = INFINITY if collapsed else errors[lane]
+            summary.residual = least_error[lane]
             finished[lane] = True
             unfinished -= 1
         if not unfinished:
             break
-        correct(work, pattern, width)
+        correct(work, pattern, width, switched)
 
 
-cdef dispatched newton(
+cdef dispatched solve_as_given(
     Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
 ) noexcept nogil:
     """The constant widths give a SIMD and a scalar copy."""
+    if count > 1:
+        newton_block(work, scenarios, count, tol, max_iter, WIDTH, False)
+    else:
+        newton_block(work, scenarios, 1, tol, max_iter, 1, False)
+
+
+cdef dispatched solve_switched(
+    Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
+) noexcept nogil:
+    if count > 1:
+        newton_block(work, scenarios, count, tol, max_iter, WIDTH, True)
+    else:
+        newton_block(work, scenarios, 1, tol, max_iter, 1, True)
+
+
+cdef bint has_unit_off(
+    const Work* work, const Scenario* scenarios, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t lane, index
+    for lane in range(count):
+        for index in range(work.n_units):
+            if not scenarios[lane].units_on[work.units[index].row]:
+                return True
+    return False
+
+
+cdef void newton(
+    Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
+) noexcept nogil:
     cdef Py_ssize_t taken
     cdef const Mesh* largest = work.whole_mesh if work.whole_mesh else work.mesh
     while count:
-        if count >= SCALAR_BELOW and largest.n_entries <= MAX_WIDE_ENTRIES:
-            taken = min(count, <Py_ssize_t>WIDTH)
-            newton_block(work, scenarios, taken, tol, max_iter, WIDTH)
+        taken = min(count, <Py_ssize_t>WIDTH) if goes_wide(largest, count) else 1
+        if scenarios.units_on and has_unit_off(work, scenarios, taken):
+            solve_switched(work, scenarios, taken, tol, max_iter)
         else:
-            taken = 1
-            newton_block(work, scenarios, 1, tol, max_iter, 1)
+            solve_as_given(work, scenarios, taken, tol, max_iter)
         scenarios += taken
         count -= taken
+
+
+cdef inline bint goes_wide(const Mesh* mesh, Py_ssize_t count) noexcept nogil:
+    return count >= SCALAR_BELOW and mesh.n_entries <= MAX_WIDE_ENTRIES
 
 
 cdef class Newton(MeshSolver):
@@ -475,9 +543,8 @@ cdef class Newton(MeshSolver):
                 )
 
     cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept:
-        cdef bint wide = count >= SCALAR_BELOW and self.mesh.n_entries <= MAX_WIDE_ENTRIES
-        return (WIDTH if wide else 1) * (
-            self.mesh.n_bus * NODE_QUANTITIES
+        return (WIDTH if goes_wide(&self.mesh, count) else 1) * (
+            self.mesh.n_bus * (NODE_QUANTITIES + FREEDOMS)
             + self.mesh.n_closed * LINE_QUANTITIES
             + self.mesh.n_entries * BLOCK
         )
@@ -485,7 +552,7 @@ cdef class Newton(MeshSolver):
     cdef Work work_in(self, double* scratch) noexcept nogil:
         return Work(
             &self.mesh, NULL, NULL, 0, <const Pair*>&self.turns[0, 0], &self.weights[0],
-            scratch, NULL, NULL,
+            scratch, NULL, NULL, NULL,
         )
 
     cdef void solve_tile(

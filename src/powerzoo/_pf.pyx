@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, atan2, fabs, isfinite, sqrt
 from powerzoo._flow cimport (
     SCALAR_BELOW, SUMMARY_WIDTH, Scenario, Solver, Summary, add, copy, fill, report_failure,
 )
-from powerzoo._simd cimport CACHE_LINE, LANES, In, Out, dispatched, inlined, prefetch
+from powerzoo._simd cimport CACHE_LINE, LANES, In, Out, at_most, dispatched, inlined, prefetch
 
 import numpy as np
 
@@ -266,7 +266,9 @@ cdef inline inlined sweep_block(
                 summary.converged = True
                 summary.is_diverged = summary.voltage_collapse = False
             summary.iterations = iteration
-            summary.residual = INFINITY if collapsed else 0.5 * change[lane]
+            summary.residual = 0.5 * change[lane]
+            if collapsed:  # the iterate may have overflowed, but a bus can only lose what it had
+                summary.residual = at_most(summary.residual, scenarios[lane].v_slack_pu)
             finished[lane] = True
             unfinished -= 1
         if not unfinished:

@@ -3,15 +3,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import random_feeder, two_buses
+from networks import random_feeder, random_mesh, two_buses
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import (
     QUANTITIES,
     assert_batch_equals_singles,
     assert_matches,
     at_load,
+    dc,
     demand,
     edited,
     loadability,
@@ -22,7 +24,7 @@ from reference import (
 
 from powerzoo import load_case
 from powerzoo.case.columns import Branch, Bus, BusType
-from powerzoo.powerflow import TopologyError, solve
+from powerzoo.powerflow import TopologyError, dc_opf, solve
 from powerzoo.powerflow.solver import METHODS, solve_network
 
 MATPOWER = """4_dist 5 6ww 9 14 24_ieee_rts 30 39 57 59 89pegase 118 145 _ACTIVSg200 300 _RTS_GMLC
@@ -47,11 +49,7 @@ def test_published_results_from_a_flat_start(name, loss_mw, lowest_pu):
 
 @given(n_bus=st.integers(5, 40), seed=st.integers(0, 2**32), n_sources=st.integers(1, 3))
 def test_random_meshes_match_pypower(n_bus, seed, n_sources):
-    tree, rng = random_feeder(n_bus, seed, n_sources), np.random.default_rng(seed)
-    ties = tree.branch[rng.integers(tree.n_line, size=4)].copy()
-    ties[:3, :2] = [rng.choice(tree.bus_ids, 2, replace=False) for _ in range(3)]
-    ties[:, Branch.x] += 0.3
-    case = edited(replace(tree, branch=np.vstack([tree.branch, ties])), "bus", slice(None), Va=0)
+    case = random_mesh(n_bus, seed, n_sources)
     assert_matches(solve(case), newton(case))
 
 
@@ -102,6 +100,24 @@ def test_the_first_pv_bus_stands_in_for_a_missing_slack():
     case = edited(load_case(14), "gen", 0, status=0)
     named = edited(case, "bus", [0, 1], type=[BusType.PQ, BusType.SLACK])
     assert_matches(solve(case), newton(named))
+
+
+def test_each_island_without_a_slack_takes_its_first_pv_bus():
+    case = edited(two_islands(load_case(14)), "gen", 5, status=0)
+    named = edited(case, "bus", [14, 15], type=[BusType.PQ, BusType.SLACK])
+    assert_matches(solve(case), newton(named))
+    assert_allclose(solve(case, method="dc").p_from_mw, dc(named).p_from_mw, atol=1e-8)
+    assert dc_opf(case).cost == pytest.approx(reference.dc_opf(named).cost, rel=1e-7)
+
+
+@pytest.mark.parametrize("method", ["auto", "sweep"])
+def test_a_feeder_s_pv_bus_stands_in_for_its_slack(method):
+    case = two_islands(two_buses())
+    case = replace(case, gen=case.gen[[0, 1, 1]])
+    case = edited(case, "gen", [1, 2], status=[0, 1], bus_id=[3, 4], Vg=1.03)
+    case = edited(case, "bus", [2, 3], type=[BusType.SLACK, BusType.PV], Pd=0.4)
+    named = edited(case, "bus", [2, 3], type=[BusType.PQ, BusType.SLACK])
+    assert_matches(solve(case, method=method), newton(named))
 
 
 @pytest.mark.parametrize("method", ["auto", "dc"])

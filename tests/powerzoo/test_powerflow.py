@@ -1,4 +1,5 @@
 import multiprocessing
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -146,6 +147,36 @@ def test_any_array_like_demand():
     for form in (p_mw.tolist(), frozen, strided, np.asfortranarray(p_mw), p_mw.astype(">f4")):
         assert_array_equal(solve(case, form).vm_pu, expected)
     assert_array_equal(solve(case, case.nodes.Pd, case.nodes.Qd).vm_pu, solve(case).vm_pu)
+
+
+@pytest.mark.parametrize("name", ["p_mw", "q_mvar"])
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: np.broadcast_to(np.ones(118), (10**7, 118)), "16 GiB"),
+        (lambda: np.broadcast_to(np.float32(1), (10**7, 118)), "16 GiB"),
+        (lambda: [np.ones(118)] * 4_000_000, "16 GiB"),
+        (lambda: np.broadcast_to(1.0, (10**5, 117)), "shape"),
+        (lambda: [[0.0] * 1000] * 10_000, "shape"),
+        (lambda: range(10**6), "shape"),
+    ],
+)
+def test_a_demand_is_refused_before_it_is_copied(name, make, message):
+    case, given = load_case(118), make()
+    solve(case)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message):
+            solve(case, **{name: given})
+        assert tracemalloc.get_traced_memory()[1] < 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_broadcast_demand_is_a_batch():
+    case = load_case("33bw")
+    flow = solve(case, np.broadcast_to(case.bus[:, Bus.Pd], (5, 33)))
+    assert_array_equal(flow.vm_pu, np.tile(solve(case).vm_pu, (5, 1)))
 
 
 def with_value(value, index):

@@ -14,6 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
+    import numpy as np
+
     from powerzoo._validate import number
     from powerzoo.case import load_case
     from powerzoo.case.columns import Bus
@@ -25,11 +27,12 @@ def execute(arguments: Namespace) -> int:
     flow = solve(case, p_mw, None if is_dc else q_mvar, method=arguments.method)
     if not flow.converged:
         why = "the voltage collapsed" if flow.voltage_collapse else "it did not converge"
-        print(f"powerzoo: the power flow of {case.name} has no solution: {why}", file=sys.stderr)
+        problem = f"has no solution: {why}, and the worst bus is {flow.worst_bus}"
+        print(f"powerzoo: the power flow of {case.name} {problem}", file=sys.stderr)
         return 1
     lowest, highest = (
         f"{flow.vm_pu[row]:.6f} pu at bus {case.bus_ids[row]}"
-        for row in (flow.vm_pu.argmin(), flow.vm_pu.argmax())
+        for row in (np.where(flow.vm_pu > 0, flow.vm_pu, np.inf).argmin(), flow.vm_pu.argmax())
     )
     print_table(
         [

@@ -10,6 +10,7 @@ from powerzoo._pf import LINE_END, NODE, Sweep
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
+from powerzoo.powerflow.mesh import topology_of
 from powerzoo.powerflow.network import (
     Network,
     TopologyError,
@@ -33,6 +34,7 @@ class Feeder(Network):
         vm_pu = results[..., self.spans["vm_pu"]]
         behind_rad = self.solver.angles_rad(np.atleast_2d(results), resistance_scale)
         va_deg = np.degrees(behind_rad.reshape(vm_pu.shape)) + self.no_load_va_deg
+        va_deg -= 360 * np.round(va_deg / 360)
         return np.where(np.isnan(vm_pu), np.nan, va_deg)
 
 
@@ -49,6 +51,8 @@ def feeder_of(case: Case) -> Feeder:
     running = case.gen[case.gen[:, Gen.status] > 0]
     gen_bus = case.bus_rows(running[:, Gen.bus_id])
     gen_bus_type = case.bus[gen_bus, Bus.type]
+    if BusType.PV in gen_bus_type:  # it may stand in for its island's slack bus
+        gen_bus_type = topology_of(case).kind[gen_bus]
     is_source = gen_bus_type == BusType.SLACK
     setpoint_pu = dict(zip(gen_bus[is_source].tolist(), running[is_source, Gen.Vg], strict=True))
     sources = sorted(setpoint_pu)

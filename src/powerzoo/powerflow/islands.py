@@ -1,11 +1,11 @@
-"""Finds a network's islands, and a spanning tree of each."""
+"""Finds a network's islands, and walks a spanning tree of each."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from powerzoo._types import Indices
+from powerzoo._types import Floats, Indices
 
 
 class Islands(NamedTuple):
@@ -31,3 +31,13 @@ def find_islands(n_bus: int, ends: Indices, roots: Iterable[int]) -> Islands:
                     frontier.append(bus)
                     tree.append((bus, parent, line))
     return Islands(np.array(root_of, np.intp), tree)
+
+
+def no_load_angles_deg(
+    islands: Islands, ends: Indices, va_deg: Floats, shift_deg: Floats
+) -> Floats:
+    """By bus: its root's angle in ``va_deg``, and the phase shifts on the tree's way from there."""
+    angles, shifts, starts = va_deg.tolist(), shift_deg.tolist(), ends[:, 0].tolist()
+    for bus, parent, line in islands.tree:
+        angles[bus] = angles[parent] + (shifts[line] if starts[line] == bus else -shifts[line])
+    return np.array(angles)

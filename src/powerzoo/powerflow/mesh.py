@@ -14,7 +14,7 @@ from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus, BusType, Gen
 from powerzoo.powerflow.elimination import Elimination
-from powerzoo.powerflow.islands import Islands, find_islands
+from powerzoo.powerflow.islands import Islands, find_islands, no_load_angles_deg
 from powerzoo.powerflow.network import (
     Network,
     TopologyError,
@@ -22,8 +22,7 @@ from powerzoo.powerflow.network import (
     once_per_case,
     result_spans,
 )
-
-NEWTON_ITERATIONS = 30
+from powerzoo.powerflow.start import NEWTON_ITERATIONS, with_best_start
 
 
 class Mesh(NamedTuple):
@@ -86,7 +85,7 @@ def committed_network(case: Case) -> Network:
 def _newton_mesh(case: Case) -> Mesh:
     mesh = mesh_of(case)
     _refuse_lines(case, mesh.lines, (mesh.lines["r"] == 0) & (mesh.lines["x"] == 0), "impedance")
-    return mesh
+    return with_best_start(mesh, case.bus[:, Bus.Pd].copy(), case.bus[:, Bus.Qd].copy())
 
 
 @once_per_case
@@ -156,7 +155,7 @@ def topology_of(case: Case) -> Topology:
 def mesh_of(case: Case) -> Mesh:
     running = case.gen[in_service(case)]
     gen_bus = case.bus_rows(running[:, Gen.bus_id])
-    closed, ends, kind, _ = topology_of(case)
+    closed, ends, kind, islands = topology_of(case)
     branch = case.branch[closed]
     if (loop := np.flatnonzero(ends[:, 0] == ends[:, 1])).size:
         raise TopologyError(
@@ -167,7 +166,13 @@ def mesh_of(case: Case) -> Mesh:
     lines["row"], lines["r"], lines["x"] = closed, branch[:, Branch.r], branch[:, Branch.x]
     lines["charging"] = branch[:, Branch.b] / 2
     lines["tap"] = np.where(branch[:, Branch.ratio] == 0, 1.0, branch[:, Branch.ratio])
-    lines["shift_rad"] = np.radians(branch[:, Branch.angle])
+    va_deg, shift_deg = case.bus[:, Bus.Va] * is_live(case), branch[:, Branch.angle]
+    if shift_deg.any():
+        # Shifts of 330 and -30 degrees are the same, which linear equations do not know.
+        turned_deg = no_load_angles_deg(islands, ends, va_deg, shift_deg)
+        shift_deg = _nearest_turn(shift_deg, turned_deg[ends[:, 0]] - turned_deg[ends[:, 1]])
+        va_deg = np.where(kind == BusType.SLACK, _nearest_turn(va_deg, turned_deg), va_deg)
+    lines["shift_rad"] = np.radians(shift_deg)
 
     is_free = (kind == BusType.PQ) | (kind == BusType.PV)
     pattern = Elimination(
@@ -180,6 +185,7 @@ def mesh_of(case: Case) -> Mesh:
     lines["start"], lines["end"] = np.argsort(order)[ends].T
 
     nodes = _bus_table(case, kind, running, gen_bus)
+    nodes["va_rad"] = np.radians(va_deg)
     np.add.at(nodes["b"], ends[:, 0], lines["charging"] / lines["tap"] ** 2)
     np.add.at(nodes["b"], ends[:, 1], lines["charging"])
     nodes = nodes[order]
@@ -188,6 +194,10 @@ def mesh_of(case: Case) -> Mesh:
     return Mesh(
         nodes, lines, pattern.links, pattern.updates, n_free, n_live, case.n_line, case.base_mva
     )
+
+
+def _nearest_turn(angle_deg: Floats, target_deg: Floats) -> Floats:
+    return angle_deg + 360 * np.round((target_deg - angle_deg) / 360)
 
 
 def _link(nodes: NDArray[np.void], lines: NDArray[np.void], pattern: Elimination) -> None:
@@ -199,11 +209,10 @@ def _link(nodes: NDArray[np.void], lines: NDArray[np.void], pattern: Elimination
 
 
 def _bus_table(case: Case, kind: Indices, running: Floats, gen_bus: Indices) -> NDArray[np.void]:
-    """The nodes, still in the case's order and without the lines' charging."""
+    """The nodes, still in the case's order and without angles or the lines' charging."""
     nodes = np.zeros(case.n_bus, NODE)
     nodes["bus"], nodes["frees_voltage"] = np.arange(case.n_bus), kind == BusType.PQ
     nodes["vm_pu"] = np.where(case.bus[:, Bus.Vm] > 0, case.bus[:, Bus.Vm], 1.0)
-    nodes["va_rad"] = np.radians(case.bus[:, Bus.Va]) * is_live(case)
     nodes["g"], nodes["b"] = case.bus[:, [Bus.Gs, Bus.Bs]].T / case.base_mva
     holds, balances = kind[gen_bus] != BusType.PQ, kind[gen_bus] == BusType.SLACK
     if (running[holds, Gen.Vg] <= 0).any():

@@ -1,10 +1,14 @@
 """What a power flow returns."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from powerzoo._types import Floats
+from powerzoo.case import Case
+from powerzoo.case.columns import Bus
+from powerzoo.powerflow.blame import blamed_buses
 from powerzoo.powerflow.network import Network
 
 
@@ -45,7 +49,8 @@ class PowerFlow:
         p_from_mw, q_from_mvar: what enters each line at its "from" bus; 0 in an open line.
         p_loss_mw, q_loss_mvar: losses in the lines' series impedances.
         p_slack_mw, q_slack_mvar: what the slack buses supply together.
-        residual: in pu, the last change of a voltage (sweep) or the power mismatch (Newton).
+        residual: in pu, the last change of a voltage (sweep) or the least power mismatch
+            that was reached (Newton).
     """
 
     vm_pu = _Quantity()
@@ -62,11 +67,39 @@ class PowerFlow:
     iterations = _Quantity(int)
     residual = _Quantity(float)
 
-    def __init__(self, network: Network, results: Floats, resistance_scale: float) -> None:
+    def __init__(
+        self,
+        case: Case,
+        network: Network,
+        results: Floats,
+        resistance_scale: float,
+        failed_demand: tuple[Floats, Floats] | None,  # MW and MVAr, a row for each failure
+    ) -> None:
+        self._case = case
+        self._failed_demand = failed_demand
         self._network = network
         self._results = results
         self._resistance_scale = resistance_scale
 
+    @cached_property
+    def worst_bus(self) -> Any:
+        """The number of the bus whose voltage is farthest from 1 pu, or that is to blame.
+
+        A failure is blamed on the bus whose demand or injection does most to strain the network.
+        Where no bus stands out, it is the one whose voltage would give way first.
+        """
+        vm_pu = np.atleast_2d(self.vm_pu)
+        rows = np.where(vm_pu > 0, np.abs(vm_pu - 1), -1).argmax(axis=1)
+        if self._failed_demand is not None:
+            rows[~np.atleast_1d(self.converged)] = blamed_buses(self._case, *self._failed_demand)
+        bus_ids = self._case.bus[rows, Bus.id].astype(np.int64)
+        return bus_ids if self._results.ndim == 2 else bus_ids.item()
+
     def __repr__(self) -> str:
         solved, scenarios = np.count_nonzero(self.converged), np.size(self.converged)
-        return f"<PowerFlow: {solved} of {scenarios} scenarios converged>"
+        text = f"{solved} of {scenarios} scenarios converged"
+        if self._failed_demand is not None:
+            first = blamed_buses(self._case, *(demand[:1] for demand in self._failed_demand))
+            where = f" in scenario {np.argmin(self.converged)}" if self._results.ndim == 2 else ""
+            text += f"; the worst bus{where} is {self._case.bus_ids[first[0]]}"
+        return f"<PowerFlow: {text}>"

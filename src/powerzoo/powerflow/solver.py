@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from powerzoo._arrays import as_float_array
+from powerzoo._arrays import as_float_array, shape_of
 from powerzoo._threads import run_chunks, slice_size, thread_count
-from powerzoo._types import Floats
+from powerzoo._types import Floats, Indices
 from powerzoo._validate import choice, integer, positive
 from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.powerflow.feeder import feeder_of
@@ -102,48 +102,65 @@ def solve_network(
 
     ``units_on`` is for a ``committed_network``: 0 or 1 by unit, for all scenarios or for each.
     """
-    p = network.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
-    q = network.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
     solver, v_slack_pu = network.solver, v_slack_pu or network.v_slack_pu
-    max_iter = max_iter or network.max_iter
-    is_single = p.shape == q.shape == network.p_mw.shape
-    if is_single and threads in (None, 1) and (units_on is None or units_on.ndim == 1):
+    max_iter, single = max_iter or network.max_iter, network.p_mw.shape
+    p_shape = single if p_mw is None else shape_of(p_mw, "p_mw")
+    q_shape = single if q_mvar is None else shape_of(q_mvar, "q_mvar")
+    is_single = p_shape == q_shape == single and (units_on is None or units_on.ndim == 1)
+    if is_single and threads in (None, 1):
+        p = network.p_mw if p_mw is None else as_float_array(p_mw, "p_mw")
+        q = network.q_mvar if q_mvar is None else as_float_array(q_mvar, "q_mvar")
         results = np.empty(solver.result_width)
         failed = solver.solve(
             p, q, v_slack_pu, resistance_scale, tol, max_iter, results, 0, 1, units_on
         )
     else:
-        batch_shape = _batch_shape(p, q, case.n_bus)
+        batch_shape = _batch_shape(p_shape, q_shape, case.n_bus)
         if units_on is not None:
             batch_shape = np.broadcast_shapes(batch_shape, units_on.shape[:-1])
         count = batch_shape[0] if batch_shape else 1
         if 8 * count * solver.result_width > MAX_RESULT_BYTES:
             raise ValueError(f"the results of {count:,} scenarios would be over the 16 GiB limit")
+        threads = thread_count(threads, count * case.n_bus)
+        p = network.p_mw if p_mw is None else _as_rows(p_mw, "p_mw")
+        q = network.q_mvar if q_mvar is None else _as_rows(q_mvar, "q_mvar")
         results = np.empty((*batch_shape, solver.result_width))
         settings = v_slack_pu, resistance_scale, tol, max_iter
         work = partial(solver.solve, p, q, *settings, results, units_on=units_on)
-        threads = thread_count(threads, count * case.n_bus)
         failed = sum(run_chunks(work, count, threads, slice_size(case.n_bus)))
-    if failed:
-        # Demand that is not finite always fails, so a good batch is never scanned for it.
-        require_finite(p, "p_mw", case)
-        require_finite(q, "q_mvar", case)
-    return PowerFlow(network, results, resistance_scale)
+    if not failed:
+        return PowerFlow(case, network, results, resistance_scale, None)
+    # Demand that is not finite always fails, so a good batch is never scanned for it.
+    require_finite(p, "p_mw", case)
+    require_finite(q, "q_mvar", case)
+    failures = np.flatnonzero(results[..., network.spans["converged"]] == 0)
+    failed_demand = _copy_rows(p, failures), _copy_rows(q, failures)
+    return PowerFlow(case, network, results, resistance_scale, failed_demand)
 
 
-def _batch_shape(p_mw: Floats, q_mvar: Floats, n_bus: int) -> tuple[int, ...]:
-    for name, demand in (("p_mw", p_mw), ("q_mvar", q_mvar)):
-        if demand.ndim not in (1, 2) or demand.shape[-1] != n_bus:
-            raise ValueError(
-                f"{name} has shape {demand.shape}, expected ({n_bus},) or (n, {n_bus})"
-            )
-    if p_mw.ndim == q_mvar.ndim and p_mw.shape != q_mvar.shape:
-        raise ValueError(f"p_mw has shape {p_mw.shape} but q_mvar has shape {q_mvar.shape}")
-    return p_mw.shape[:-1] or q_mvar.shape[:-1]
+def _batch_shape(p_shape: tuple[int, ...], q_shape: tuple[int, ...], n_bus: int) -> tuple[int, ...]:
+    for name, shape in (("p_mw", p_shape), ("q_mvar", q_shape)):
+        if len(shape) not in (1, 2) or shape[-1] != n_bus:
+            raise ValueError(f"{name} has shape {shape}, expected ({n_bus},) or (n, {n_bus})")
+    if len(p_shape) == len(q_shape) and p_shape != q_shape:
+        raise ValueError(f"p_mw has shape {p_shape} but q_mvar has shape {q_shape}")
+    return p_shape[:-1] or q_shape[:-1]
+
+
+def _as_rows(demand: ArrayLike, name: str) -> Floats:
+    """A row that is broadcast to a batch stays one row."""
+    if isinstance(demand, np.ndarray) and demand.strides[:-1] == (0,) and len(demand):
+        return as_float_array(np.asarray(demand)[0], name)
+    return as_float_array(demand, name)
+
+
+def _copy_rows(demand: Floats, rows: Indices) -> Floats:
+    return demand.reshape(-1, demand.shape[-1]).take(rows, axis=0, mode="clip")
 
 
 def require_finite(demand: Floats, name: str, case: Case) -> None:
-    if (bad := np.argwhere(~np.isfinite(demand))).size:
+    if not np.isfinite(demand).all():
+        bad = np.argwhere(~np.isfinite(demand))
         *scenario, bus = bad[0].tolist()
         what = "NaN" if np.isnan(demand[tuple(bad[0])]) else "infinite"
         where = f" in scenario {scenario[0]}" if scenario else ""
