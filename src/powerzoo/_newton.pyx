@@ -36,7 +36,7 @@ cdef enum:
 cdef enum:
     P_DRAWN, Q_DRAWN, VM, VA, V_REAL, V_IMAG, P_STEP, Q_STEP, NODE_QUANTITIES
 
-# Only in a block that is ``switched``, which is one with a unit off, do these follow by node.
+# A block with a unit off is ``switched``: its scratch ends with these, by node and lane.
 cdef enum:
     FREES_VM, FREES_VA, FREEDOMS
 
@@ -413,7 +413,7 @@ cdef inline inlined newton_block(
 
     work.lines = work.nodes + mesh.n_bus * NODE_QUANTITIES * width
     work.entries = work.lines + mesh.n_closed * LINE_QUANTITIES * width
-    work.frees = work.entries
+    work.frees = work.entries  # never read unless switched
     if switched:
         work.frees += work.whole_mesh.n_entries * BLOCK * width
         for index in range(mesh.n_live):

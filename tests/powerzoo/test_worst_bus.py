@@ -82,3 +82,14 @@ def test_an_isolated_bus_is_never_the_worst(method):
 def test_the_command_names_the_bus(capsys):
     assert main(["pf", "Case33bw", "--load-scale", "9"]) == 1
     assert "the worst bus is 18" in capsys.readouterr().err
+
+
+def test_the_command_s_lowest_voltage_is_that_of_a_live_bus(capsys, tmp_path):
+    path = tmp_path / "cut.m"
+    path.write_text(
+        "function mpc = cut\nmpc.version = '2';\nmpc.baseMVA = 1;\n"
+        "mpc.bus = [1 3 0 0 0 0 1 1 0 10 1 1.1 0.9; 2 4 0 0 0 0 1 1 0 10 1 1.1 0.9];\n"
+        "mpc.gen = [1 0 0 9 -9 1.02 1 1 9 0];\nmpc.branch = [1 2 0.1 0.1 0 0 0 0 0 0 1 0 0];\n"
+    )
+    assert main(["pf", str(path)]) == 0
+    assert capsys.readouterr().out.count("1.020000 pu at bus 1") == 2

@@ -27,11 +27,7 @@ def blamed_buses(case: Case, p_mw: Floats, q_mvar: Floats) -> Indices:
 
 @once_per_case
 def _models(case: Case) -> tuple[Mesh, LinearModel, LinearModel]:
-    # With every held voltage and ratio at its nominal value, only the demand moves a potential.
     mesh = mesh_of(case)
-    nodes, lines = mesh.nodes.copy(), mesh.lines.copy()
-    nodes["vm_pu"], nodes["va_rad"], lines["shift_rad"] = 1, 0, 0
-    mesh = mesh._replace(nodes=nodes, lines=lines)
     return mesh, angle_model(mesh), magnitude_model(mesh)
 
 
@@ -51,7 +47,7 @@ def _blame(case: Case, demand_mva: NDArray[np.complex128]) -> Indices:
     # The models are symmetric: the drops from a demand at one bus are its own from each bus.
     parts = (magnitudes.drop(_unit_demands(weakest, case)) * drawn * drop.conj()[:, None]).real
     has_culprit = parts.max(axis=1) > _CULPRIT_SHARE * np.abs(drop) ** 2
-    by_voltage = np.where(has_culprit, parts.argmax(axis=1), weakest)
+    by_voltage: Indices = np.where(has_culprit, parts.argmax(axis=1), weakest)
     if not len(mesh.lines):
         return by_voltage
 
@@ -59,7 +55,7 @@ def _blame(case: Case, demand_mva: NDArray[np.complex128]) -> Indices:
     line = np.abs(lags[:, starts] - lags[:, ends]).argmax(axis=1)
     across = lags[scenarios, starts[line]] - lags[scenarios, ends[line]]
     factors = angles.drop(_unit_demands(starts[line], case) - _unit_demands(ends[line], case))
-    by_angle = (factors * drawn.real * across[:, None]).argmax(axis=1)
+    by_angle: Indices = (factors * drawn.real * across[:, None]).argmax(axis=1)
     return np.where(np.abs(across) > _RAD_PER_PU * np.abs(drop), by_angle, by_voltage)
 
 

@@ -41,7 +41,8 @@ class LinearModel:
         drawn_pu, solver = np.ascontiguousarray(drawn_pu), self._solver
         results = np.empty((len(drawn_pu), solver.result_width))
         solver.solve(drawn_pu, drawn_pu, 1.0, 1.0, 0.0, 1, results, 0, len(results))
-        return np.radians(results[:, -solver.n_bus :])
+        in_degrees: Floats = results[:, -solver.n_bus :]
+        return in_degrees * (np.pi / 180)
 
 
 def angle_model(mesh: Mesh) -> LinearModel:
