@@ -472,25 +472,6 @@ cdef inline inlined newton_block(
         correct(work, pattern, width, switched)
 
 
-cdef dispatched solve_as_given(
-    Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
-) noexcept nogil:
-    """The constant widths give a SIMD and a scalar copy."""
-    if count > 1:
-        newton_block(work, scenarios, count, tol, max_iter, WIDTH, False)
-    else:
-        newton_block(work, scenarios, 1, tol, max_iter, 1, False)
-
-
-cdef dispatched solve_switched(
-    Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
-) noexcept nogil:
-    if count > 1:
-        newton_block(work, scenarios, count, tol, max_iter, WIDTH, True)
-    else:
-        newton_block(work, scenarios, 1, tol, max_iter, 1, True)
-
-
 cdef bint has_unit_off(
     const Work* work, const Scenario* scenarios, Py_ssize_t count
 ) noexcept nogil:
@@ -502,17 +483,23 @@ cdef bint has_unit_off(
     return False
 
 
-cdef void newton(
+cdef dispatched newton(
     Work* work, const Scenario* scenarios, Py_ssize_t count, double tol, Py_ssize_t max_iter
 ) noexcept nogil:
+    """The constant arguments give SIMD and scalar copies, with and without switched units."""
     cdef Py_ssize_t taken
     cdef const Mesh* largest = work.whole_mesh if work.whole_mesh else work.mesh
     while count:
         taken = min(count, <Py_ssize_t>WIDTH) if goes_wide(largest, count) else 1
         if scenarios.units_on and has_unit_off(work, scenarios, taken):
-            solve_switched(work, scenarios, taken, tol, max_iter)
+            if taken > 1:
+                newton_block(work, scenarios, taken, tol, max_iter, WIDTH, True)
+            else:
+                newton_block(work, scenarios, 1, tol, max_iter, 1, True)
+        elif taken > 1:
+            newton_block(work, scenarios, taken, tol, max_iter, WIDTH, False)
         else:
-            solve_as_given(work, scenarios, taken, tol, max_iter)
+            newton_block(work, scenarios, 1, tol, max_iter, 1, False)
         scenarios += taken
         count -= taken
 
@@ -544,7 +531,7 @@ cdef class Newton(MeshSolver):
 
     cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept:
         return (WIDTH if goes_wide(&self.mesh, count) else 1) * (
-            self.mesh.n_bus * (NODE_QUANTITIES + FREEDOMS)
+            self.mesh.n_bus * NODE_QUANTITIES
             + self.mesh.n_closed * LINE_QUANTITIES
             + self.mesh.n_entries * BLOCK
         )
@@ -578,7 +565,8 @@ cdef class CommittedNewton(Solver):
         self.n_bus, self.result_width = usual.n_bus, usual.result_width
 
     cdef Py_ssize_t scratch_size(self, Py_ssize_t count) noexcept:
-        return self.whole.scratch_size(count)
+        cdef Py_ssize_t width = WIDTH if goes_wide(&self.whole.mesh, count) else 1
+        return self.whole.scratch_size(count) + self.n_bus * FREEDOMS * width
 
     cdef void solve_tile(
         self, const Scenario* scenarios, Py_ssize_t count,

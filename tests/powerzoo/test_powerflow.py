@@ -153,15 +153,16 @@ def test_any_array_like_demand():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: np.broadcast_to(np.ones(118), (10**7, 118)), "16 GiB"),
-        (lambda: np.broadcast_to(np.float32(1), (10**7, 118)), "16 GiB"),
-        (lambda: [np.ones(118)] * 4_000_000, "16 GiB"),
+        (lambda: np.broadcast_to(np.ones(118), (10**5, 118)), "16 GiB"),
+        (lambda: np.broadcast_to(np.float32(1), (10**5, 118)), "16 GiB"),
+        (lambda: [np.ones(118)] * 10**5, "16 GiB"),
         (lambda: np.broadcast_to(1.0, (10**5, 117)), "shape"),
         (lambda: [[0.0] * 1000] * 10_000, "shape"),
         (lambda: range(10**6), "shape"),
     ],
 )
-def test_a_demand_is_refused_before_it_is_copied(name, make, message):
+def test_a_demand_is_refused_before_it_is_copied(name, make, message, monkeypatch):
+    monkeypatch.setattr("powerzoo.powerflow.solver.MAX_RESULT_BYTES", 2**20)
     case, given = load_case(118), make()
     solve(case)
     tracemalloc.start()

@@ -31,7 +31,7 @@ class LinearModel:
         self._solver = DcFlow(
             *mesh._replace(nodes=nodes, lines=lines, n_line=len(lines), base_mva=1.0)
         )
-        self.at_no_load = self._potentials(np.zeros((1, len(nodes))))[0]
+        self.at_no_load: Floats = self._potentials(np.zeros((1, len(nodes))))[0]
 
     def drop(self, drawn_pu: Floats) -> Floats:
         """How far each of these demands, ``(n, n_bus)``, lowers the potentials."""
@@ -41,8 +41,8 @@ class LinearModel:
         drawn_pu, solver = np.ascontiguousarray(drawn_pu), self._solver
         results = np.empty((len(drawn_pu), solver.result_width))
         solver.solve(drawn_pu, drawn_pu, 1.0, 1.0, 0.0, 1, results, 0, len(results))
-        in_degrees: Floats = results[:, -solver.n_bus :]
-        return in_degrees * (np.pi / 180)
+        potentials: Floats = np.radians(results[:, -solver.n_bus :])
+        return potentials
 
 
 def angle_model(mesh: Mesh) -> LinearModel:

@@ -135,6 +135,7 @@ class Topology(NamedTuple):
     islands: Islands
 
 
+@once_per_case
 def topology_of(case: Case) -> Topology:
     """A bus needs a running unit to hold a voltage; an island with no slack takes its first PV."""
     live = is_live(case)
