@@ -5,7 +5,6 @@ solves the networks.
 """
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ import reference
 from scenarios import Tank, extreme_actions
 
 from powerzoo import PowerEnv
-from powerzoo.case.columns import Branch, Bus, BusType, Gen
+from powerzoo.case.columns import Branch, Bus, Gen
 from powerzoo.envs import (
     BatteryEnv,
     DataCenterEnv,
@@ -209,7 +208,7 @@ class Ledger:
         if self.settings.get("physics") == "ac":
             net_mw = self.state["bus_p_mw"]
             self.loss_mw = np.abs(load_mw).sum()
-            self.solved(_committed(case, is_on), net_mw, self.state["bus_q_mvar"])
+            self.solved(reference.committed(case, is_on), net_mw, self.state["bus_q_mvar"])
         else:
             flows_mw, ends = self.state[f"{prefix}p_from_mw"], case.branch[:, :2].T
             leaving, arriving = (np.bincount(case.bus_rows(e), flows_mw, case.n_bus) for e in ends)
@@ -354,14 +353,3 @@ class Ledger:
             values = np.outer(ends, gains_mwh)
             return values.min(axis=0), values.max(axis=0)
         return (prices.get(reward, 0) * gains_mwh,) * 2
-
-
-def _committed(case, is_on):
-    """For PYPOWER: the units that are off are out of service, and the dispatch is in the demand."""
-    gen, bus = case.gen.copy(), case.bus.copy()
-    gen[:, Gen.status] = is_on
-    capacity_mw = np.bincount(case.bus_rows(gen[:, Gen.bus_id]), is_on * gen[:, Gen.p_max])
-    is_slack = bus[:, Bus.type] == BusType.SLACK
-    if not capacity_mw[np.argmax(is_slack)]:
-        bus[is_slack, Bus.type], bus[capacity_mw.argmax(), Bus.type] = BusType.PQ, BusType.SLACK
-    return replace(case, gen=gen, bus=bus)

@@ -95,6 +95,17 @@ def reversed_lines(case, rows):
     )
 
 
+def committed(case, is_on):
+    """Units that are off are out of service; a slack with none on gives way to the largest bus."""
+    gen, bus = case.gen.copy(), case.bus.copy()
+    gen[:, Gen.status] = is_on
+    capacity_mw = np.bincount(case.bus_rows(gen[:, Gen.bus_id]), is_on * gen[:, Gen.p_max])
+    is_slack = bus[:, Bus.type] == BusType.SLACK
+    if not capacity_mw[np.argmax(is_slack)]:
+        bus[is_slack, Bus.type], bus[capacity_mw.argmax(), Bus.type] = BusType.PQ, BusType.SLACK
+    return replace(case, gen=gen, bus=bus)
+
+
 def two_islands(case):
     """The case twice over, with no line between the two and less demand in the second."""
     shift = max(case.bus_ids)

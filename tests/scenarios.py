@@ -109,7 +109,7 @@ def random_scenario(seed):
 
 
 def extreme_actions(space, seed):
-    """Without end: each entry at a bound, beyond it or in between, and each key at times left out."""
+    """Each entry is at a bound, beyond it or in between, and a key is at times left out."""
     rng = np.random.default_rng(seed)
     while True:
         action = {}

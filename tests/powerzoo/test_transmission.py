@@ -187,8 +187,7 @@ def test_ac_physics_matches_pypower(drifted):
     assert info["total_cost"] == pytest.approx(info["gen_cost"] * (1 + expected.p_loss_mw / 4242))
     outside_pu = np.maximum(np.abs(expected.vm_pu - 1) - 0.04, 0).sum()
     assert info["cost_voltage_violation"] == pytest.approx(outside_pu)
-    over_mva = np.hypot(expected.p_from_mw, expected.q_from_mvar)
-    over_mva -= grid.line_rating_scale * case.branch[:, Branch.rateA]
+    over_mva = expected.worse_end_mva - grid.line_rating_scale * case.branch[:, Branch.rateA]
     assert info["cost_thermal_overload"] == pytest.approx(np.maximum(over_mva, 0).sum())
     assert (info["cost_thermal_overload"] > 0) == drifted
 

@@ -7,7 +7,7 @@ import pytest
 import reference
 from episodes import assert_same, flat, info_of_env, play, play_baseline, random_actions
 from numpy.testing import assert_allclose
-from reference import edited, published
+from reference import committed, edited, published
 
 from powerzoo.benchmarks import baseline
 from powerzoo.case.columns import Branch, Gen
@@ -40,7 +40,9 @@ def test_flows_and_costs_are_those_of_the_reported_dispatch(name, physics):
     p_mw, share = info["unit_power_mw"], info["unit_power_mw"].sum() / info["total_load_mw"]
     solve = reference.dc if physics == "dc" else reference.newton
     demand = [share * state["bus_load_mw"], *([state["bus_q_mvar"]] if physics == "ac" else [])]
-    expected = solve(edited(case, "gen", slice(None), Pg=p_mw), *demand)
+    expected = solve(
+        committed(edited(case, "gen", slice(None), Pg=p_mw), state["committed"]), *demand
+    )
     assert_allclose(state["p_from_mw"], expected.p_from_mw, atol=1e-5)
 
     hourly = sum(np.polyval(row[4:], p) for row, p in zip(case.gencost, p_mw, strict=True))
@@ -156,7 +158,7 @@ def test_outputs_in_mw_in_place_of_scores():
     assert env.action_space.low.ravel().tolist() == [5, 10, 20, 10, 20]
     env.reset(seed=0)
     assert_allclose(env.step([40, 10, 20, 10, 333])[-1]["unit_power_mw"], [40, 10, 20, 10, 333])
-    assert episodes("marl_opf", "rule", 2, action_mode="direct")[1].max() < 10
+    assert episodes("marl_opf", "rule", 2, action_mode="direct")[1][:, 0].max() < 10
 
 
 @pytest.mark.parametrize("name", ["marl_uc", TSO])
