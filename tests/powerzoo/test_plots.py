@@ -77,6 +77,31 @@ def test_every_view_and_copy_gives_the_same_picture():
     assert (first != second).any()
 
 
+@pytest.mark.parametrize("mode", ["rgb_array_list", "human"])
+def test_every_id_takes_gymnasiums_other_render_modes(mode):
+    for env_id in [env_id for env_id in gym.registry if env_id.startswith("PowerZoo/")]:
+        assert gym.make(env_id, render_mode=mode).render_mode == mode
+
+
+@pytest.mark.parametrize("name", ["battery_arbitrage", TEAM])
+def test_frames_are_collected_or_shown_in_a_window(name, monkeypatch):
+    import pygame
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    plain, listed, shown = (
+        gym.make(gym.make(f"PowerZoo/{name}-v0", render_mode=mode).spec)
+        for mode in ("rgb_array", "rgb_array_list", "human")
+    )
+    for env in (plain, listed, shown):
+        play(env, random_actions(env.action_space, 1), seed=0)
+    expected, (_, last) = plain.render(), listed.render()
+    assert_same(last, expected)
+    assert (listed.render(), shown.render()) == ([], None)
+    assert_same(pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1), expected)
+    shown.close()
+
+
 def test_a_name_is_drawn_as_it_is_written():
     names = ["$\\nosuch$", "_hidden"]
     resources = [{"type": "battery", "bus_id": 6, "name": name} for name in names]
@@ -88,7 +113,9 @@ def test_a_name_is_drawn_as_it_is_written():
 
 
 def test_what_cannot_be_drawn_says_why(tmp_path):
-    with pytest.raises(ValueError, match="Known: rgb_array"):
+    with pytest.raises(ValueError, match="Known: rgb_array, rgb_array_list, human"):
+        make_task_env(TEAM, render_mode="ansi")
+    with pytest.raises(ValueError, match="needs framework='gymnasium'"):
         make_task_env(TEAM, render_mode="human")
     with pytest.raises(gym.error.ResetNeeded):
         drawn(TEAM).render()

@@ -8,12 +8,20 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
+from devices import BATTERY, Heater
 from episodes import assert_same, play, random_actions
+from grids import ONE_BY_ONE
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from powerzoo import make_task_env, make_task_vec
+from powerzoo.envs import BatteryEnv, DistGridEnv
 
 TASK = "battery_arbitrage"
+HEATED = {"resources": [BATTERY, {"type": Heater, "bus_id": 18}]}
+
+
+def pickled(envs):
+    return pickle.loads(pickle.dumps(envs))
 
 
 def comparable(step):
@@ -89,7 +97,7 @@ def test_unseeded_batches_differ():
     assert days[0] != days[1]
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda envs: pickle.loads(pickle.dumps(envs))])
+@pytest.mark.parametrize("clone", [copy.deepcopy, pickled])
 def test_a_copy_of_a_batch_continues_identically(clone):
     envs = make_task_vec(TASK, 5, max_steps=4)
     actions = random_actions(envs.action_space, 9)
@@ -130,6 +138,76 @@ def test_bad_input_is_named_and_changes_nothing():
     assert_same(play(envs, [actions] * 2), play(untouched, [actions] * 2))
     with pytest.raises(gym.error.ResetNeeded, match="env 0 has ended"):
         envs.step(actions)
+
+
+@pytest.mark.parametrize("clone", [lambda envs: envs, copy.deepcopy, pickled])
+def test_the_grid_of_a_batch_refuses_what_would_miss_the_envs(clone):
+    envs = clone(make_task_vec(HEATED, 2))
+    grid, actions = envs.grid, random_actions(envs.action_space, 2)
+    battery, heater = grid.sub_resources.values()
+    envs.reset(seed=0)
+    for attempt in [
+        lambda: setattr(grid, "load_scale", 3),
+        lambda: setattr(grid, "use_forecast", True),
+        lambda: setattr(grid, "v_slack", 1.02),
+        lambda: setattr(grid, "np_random", np.random.default_rng(0)),
+        lambda: setattr(battery, "eta_charge", 0.5),
+        lambda: setattr(battery, "soc", 0.6),
+        lambda: setattr(heater, "rating_mw", 1),
+        lambda: grid.time_step,
+        lambda: battery.soc,
+        lambda: grid.reseed(1),
+        lambda: grid.set_render_mode("rgb_array"),
+        lambda: BatteryEnv(parent=grid, bus_id=2),
+        *(grid.state, grid.obs, grid.safety_check, grid.cal_pf, grid.reset, grid.step),
+        *(battery.status, battery.step, battery.reset, battery.detach, heater.status, heater.obs),
+    ]:
+        with pytest.raises(RuntimeError, match="set_attr, get_attr"):
+            attempt()
+    assert_same(play(envs, actions), play(make_task_vec(HEATED, 2), actions, seed=0))
+    alone = make_task_env(HEATED).grid
+    assert isinstance(grid, DistGridEnv)
+    assert (grid.days, grid.case.n_bus, grid.max_episode_steps) == (alone.days, 33, 48)
+    assert (grid.obs_names, battery.capacity_mwh, heater.rating_mw) == (alone.obs_names, 2, 0.2)
+
+
+def test_the_grid_of_a_batch_reads_a_tunable_on_which_the_envs_agree():
+    envs = pickled(make_task_vec(TASK, 2))
+    envs.set_attr("load_scale", 1.5)
+    envs.set_attr("battery_0/eta_charge", 0.5)
+    assert (envs.grid.load_scale, envs.grid.sub_resources["battery_0"].eta_charge) == (1.5, 0.5)
+    envs.set_attr("load_scale", [1, 2])
+    with pytest.raises(RuntimeError, match=r"get_attr\('load_scale'\)"):
+        _ = envs.grid.load_scale
+
+
+@pytest.mark.parametrize("name", [TASK, ONE_BY_ONE], ids=["native", "one by one"])
+@pytest.mark.parametrize("tunable", ["load_scale", "use_forecast"])
+def test_a_tunable_that_is_assigned_on_a_batch_is_refused(name, tunable):
+    with pytest.raises(AttributeError, match=rf"set_attr\('{tunable}'"):
+        setattr(make_task_vec(name, 2), tunable, 1)
+
+
+def test_what_is_written_into_one_envs_metadata_reaches_no_other():
+    class Described(DistGridEnv):
+        metadata = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
+
+    makers = [
+        *(DistGridEnv, Described, BatteryEnv, Heater, partial(make_task_env, TASK)),
+        *(partial(make_task_env, "marl_opf", framework=kind) for kind in ("auto", "pettingzoo")),
+        *(
+            partial(make_task_vec, name, 2, autoreset_mode="SameStep")
+            for name in (TASK, ONE_BY_ONE)
+        ),
+    ]
+    expected = copy.deepcopy([make().metadata for make in makers])
+    for make, own in zip(makers, expected, strict=True):
+        twin = copy.deepcopy(env := make())
+        env.metadata["autoreset_mode"] = AutoresetMode.DISABLED
+        env.metadata["render_modes"].append("ansi")
+        assert env.metadata != twin.metadata == own
+    assert [make().metadata for make in makers] == expected
+    assert Described.metadata == Described().metadata == expected[0] | {"render_fps": 2}
 
 
 def test_an_env_takes_under_16_kb_in_a_large_batch():

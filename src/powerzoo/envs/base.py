@@ -10,9 +10,12 @@ from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info
 from powerzoo._validate import step_minutes
 from powerzoo.envs.engine.attributes import refuse_hidden_tunables
+from powerzoo.envs.engine.seeding import Seeding
+from powerzoo.envs.engine.simulator import checked_seed
+from powerzoo.envs.metadata import OwnMetadata
 
 
-class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
+class BaseEnv(CheapCopy, Seeding, gym.Env[Any, Any], ABC):
     """A Gymnasium env with a clock, and with hooks that keep reward and safety cost apart.
 
     Attributes:
@@ -25,6 +28,8 @@ class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         refuse_hidden_tunables(cls)
+        if isinstance(cls.metadata, Mapping):
+            cls.metadata = OwnMetadata(cls.metadata)  # type: ignore[assignment]
 
     def __init__(self, delta_t_minutes: float = 30) -> None:
         self.delta_t_minutes = step_minutes(delta_t_minutes)
@@ -37,7 +42,7 @@ class BaseEnv(CheapCopy, gym.Env[Any, Any], ABC):
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Any, Info]:
         """Seed ``np_random`` and restart the clock. Subclasses return their own state and info."""
-        super().reset(seed=seed)
+        self._start_np_random(checked_seed(seed))
         self.time_step = 0
         return {}, {}
 

@@ -15,6 +15,7 @@ from powerzoo.envs.engine.attributes import ConstraintsOfGrid, TunablesOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.simulator import Simulator
 from powerzoo.envs.grid import GridEnv
+from powerzoo.envs.grid.base import all_or_reset
 from powerzoo.envs.power_env import PowerEnv
 from powerzoo.envs.resource import ResourceEnv
 
@@ -77,11 +78,10 @@ class FlatEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Wrapper[Any, Any
         if self.grid.model is not self.interface.model:  # a resource has come or gone
             self._bind()
         if not self.is_direct:
-            outer, info = self.env.reset(seed=seed, options=options)
-            return self._join(outer), info
+            return self._reset_through(seed, options)
         simulator = self.grid._prepare_reset(seed, options)
         observation = np.empty(self.interface.observation_shape, np.float32)
-        simulator.run(self.interface.reset_program, None, observation, given=[options or {}])
+        simulator.advance(self.interface.reset_program, None, observation, [options or {}])
         return observation, self.grid._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -105,9 +105,17 @@ class FlatEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Wrapper[Any, Any
         interface = self.interface
         observation = np.empty(interface.observation_shape, np.float32)
         given = interface.hosted_actions(action)
-        simulator.run(interface.step_program, action, observation, None, None, given)
+        simulator.advance(interface.step_program, action, observation, given)
         return observation
 
+    @all_or_reset
+    def _reset_through(
+        self, seed: int | None, options: dict[str, Any] | None
+    ) -> tuple[Observation, Info]:
+        outer, info = self.env.reset(seed=seed, options=options)
+        return self._join(outer), info
+
+    @all_or_reset
     def _step_through(self, action: Floats) -> tuple[Observation, float, bool, bool, Info]:
         space: Any = self.action_space
         outer, reward, terminated, truncated, info = self.env.step(

@@ -11,6 +11,7 @@ from powerzoo.envs.engine.attributes import (
     TunablesOfGrid,
 )
 from powerzoo.envs.grid import GridEnv
+from powerzoo.envs.grid.base import guard_step_and_reset
 
 
 class GridOwner(ConstraintsOfGrid, TunablesOfGrid, TunablesByName, BaseEnv):
@@ -20,6 +21,10 @@ class GridOwner(ConstraintsOfGrid, TunablesOfGrid, TunablesByName, BaseEnv):
     delta_t_minutes: Any = Fixed()
     _np_random: Any = OfGrid()
     _np_random_seed: Any = OfGrid()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        guard_step_and_reset(cls)
 
     def _own(self, grid: GridEnv) -> None:
         self.grid, grid._owner = grid, self

@@ -42,8 +42,9 @@ class Panel(NamedTuple):
     limits: tuple[float, ...] = ()
 
 
-def checked_render_mode(mode: Any) -> str | None:
-    return None if mode is None else choice(mode, "render_mode", RENDER_METADATA["render_modes"])
+def checked_render_mode(mode: Any, *others: str) -> str | None:
+    known = [*RENDER_METADATA["render_modes"], *others]
+    return None if mode is None else choice(mode, "render_mode", known)
 
 
 def recording(simulator: Simulator, grid: GridEnv) -> Simulator:

@@ -5,30 +5,28 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
 
 from powerzoo._arrays import as_action
 from powerzoo._batch_info import BatchInfo
+from powerzoo._exports import FinalObservations
 from powerzoo._threads import slice_size, thread_count
 from powerzoo._types import Floats, Indices, Info, Observation
 from powerzoo._validate import choice, integer
+from powerzoo.envs.batch import Batch, Mask, Seeds, as_autoreset_mode
 from powerzoo.envs.engine.attributes import ConstraintsOfGrid
 from powerzoo.envs.engine.interface import Interface
-from powerzoo.envs.engine.model import Model
-from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator, checked_seed
+from powerzoo.envs.engine.simulator import MAX_ENVS, MAX_STATE_BYTES, Simulator
 from powerzoo.envs.grid import GridEnv
 from powerzoo.envs.rendering import RENDER_METADATA, frame, recording
-
-Mask = NDArray[np.bool_]
+from powerzoo.envs.template import make_template
 
 _OUTCOME_ROWS = 3  # of a report: reward, terminated and truncated
 
 
-class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
+class BatchEnv(Batch, ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
     """``num_envs`` copies of a grid behind one interface.
 
     Env ``i`` of a batch seeded ``s`` replays the single env seeded ``s + i``, bit for bit and
@@ -36,7 +34,7 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
     ``randomize_soc`` and ``reset_mask``.
 
     Attributes:
-        grid: the env that the batch was made from. It is not one of the batch.
+        grid: describes the envs: their days, case and ratings. It has no state of its own.
     """
 
     def __init__(
@@ -49,7 +47,7 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
     ) -> None:
         self.num_envs = integer(num_envs, "num_envs", 1, MAX_ENVS)
         self.autoreset_mode = as_autoreset_mode(autoreset_mode)
-        self.metadata = {"autoreset_mode": self.autoreset_mode, **RENDER_METADATA}
+        self.metadata = {"autoreset_mode": self.autoreset_mode, **copy.deepcopy(RENDER_METADATA)}
         self.render_mode = grid.render_mode
         if 4 * self.num_envs * len(interface.observed) > MAX_STATE_BYTES:
             raise ValueError(
@@ -66,13 +64,11 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
             for env in range(self.num_envs):
                 simulator.views.append(copy.deepcopy(grid, {id(grid._simulator): simulator}))
                 simulator.views[env]._env = env
-                simulator.views[env]._restart_np_random(None)
         for name in interface.model.tunables:
             column = interface.model[name]
             simulator.table[:, column] = grid._place()[0].table[0, column]
         self._batch_info = BatchInfo(interface.model.info, _OUTCOME_ROWS, self.num_envs)
-        self._has_reset = False
-        self._ended: Mask | None = None  # None while every env is running
+        make_template(grid, simulator)
 
     # Batched spaces take more memory than the state does, and most programs never ask for them.
     @cached_property
@@ -94,9 +90,11 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
     def set_attr(self, name: str, values: Any) -> None:
         """Set a tunable to one value, or to one for each env."""
         model = self._simulator.model
-        name, checked = checked_tunable(model, name, values, self.num_envs)
+        name, checked = self._checked_tunable(model, name, values)
+        was_in_step, self._is_in_step = self._is_in_step, False
         self._simulator.table[:, model[name]] = checked
         self._simulator.run(model.refresh_program)
+        self._is_in_step = was_in_step
 
     def reset(
         self,
@@ -105,34 +103,30 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, Info]:
         simulator = self._simulator
-        own_options = {
-            key: value for key, value in dict(options or {}).items() if key != "reset_mask"
-        }
+        own_options, mask = self._checked_options(options)
         requests = simulator.checked_options(own_options)
-        mask = self._checked_mask(options.get("reset_mask") if options else None)
+        seeds = self._checked_seeds(seed)
+        first = self._first_seed(seeds, simulator.is_seeded)
         envs = np.flatnonzero(mask)
-        self._seed(seed, envs)
+        self._is_in_step = False
+        self._seed(first, seeds, envs)
         simulator.request(requests, envs)
 
         observations, report = self._new_outputs()
         self._run("reset", observations, report, envs, given=[own_options] * self.num_envs)
         if not mask.all():
             self._run("look", observations, report, np.flatnonzero(~mask))
-        self._has_reset = True
         self._note_endings(report)
-        return observations, self._info(report, None if mask.all() else mask)
+        info = self._info(report, None if mask.all() else mask)
+        self._is_in_step = True
+        return observations, info
 
     def step(self, actions: Any) -> tuple[Observation, Floats, Mask, Mask, Info]:
-        ended = self._ended
-        if not self._has_reset:
-            raise gym.error.ResetNeeded("call reset() before step()")
-        if ended is not None and self.autoreset_mode is AutoresetMode.DISABLED:
-            raise gym.error.ResetNeeded(
-                f"env {ended.argmax()} has ended: call reset(options={{'reset_mask': ...}})"
-            )
+        self._check_can_step()
         actions = as_action(actions, (self.num_envs, *self.interface.action_shape), "actions")
         given = self.interface.hosted_actions(actions)
         observations, report = self._new_outputs()
+        ended, self._is_in_step = self._ended, False
         if ended is None:
             self._run("step", observations, report, None, actions, given)
         else:
@@ -149,6 +143,7 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
             self._ended = None
         info = self._info(report)
         info.update(final)
+        self._is_in_step = True
         return observations, rewards, terminations, truncations, info
 
     def render(self) -> tuple[Any, ...] | None:
@@ -172,11 +167,7 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
         given: Sequence[dict[str, Any]] | None = None,
     ) -> None:
         program = self.interface.batch_programs[phase]
-        try:
-            self._simulator.run(program, actions, observations, report, envs, given)
-        except BaseException:
-            self._has_reset = False  # Ctrl-C or a user's error has left some envs a step behind
-            raise
+        self._simulator.run(program, actions, observations, report, envs, given)
 
     def _note_endings(self, report: Floats) -> Mask:
         endings = report[1:_OUTCOME_ROWS].astype(bool)
@@ -194,58 +185,21 @@ class BatchEnv(ConstraintsOfGrid, VectorEnv[Any, Any, Any]):
         final_obs = np.full(self.num_envs, None, object)
         final_obs[ended] = np.fromiter(observations[ended], object)
         return {
-            "final_obs": final_obs,
+            "final_obs": final_obs.view(FinalObservations),
             "_final_obs": ended.copy(),
             "final_info": self._info(report, ended),
             "_final_info": ended.copy(),
         }
 
-    def _checked_mask(self, mask: Any) -> Mask:
-        if mask is None:
-            return np.ones(self.num_envs, bool)
-        checked: Mask = np.asarray(mask)
-        if checked.dtype != bool or checked.shape != (self.num_envs,) or not checked.any():
-            raise ValueError(f"reset_mask must be {self.num_envs} bools, at least one of them true")
-        if not (self._has_reset or checked.all()):
-            raise gym.error.ResetNeeded("reset every env once before using reset_mask")
-        return checked
-
-    def _seed(self, seed: Any, envs: Indices) -> None:
-        seeds = checked_seeds(seed, self.num_envs)
-        if isinstance(seeds, int):
-            super().reset(seed=seeds)
-            self._seed_from(seeds, envs)
-        elif seeds is not None:
+    def _seed(self, first: int | None, seeds: Seeds, envs: Indices) -> None:
+        simulator, views = self._simulator, self._simulator.views
+        if first is not None:
+            for env in envs.tolist() if views else ():
+                views[env]._restart_np_random(first + env)
+            simulator.seed_each(first, envs)
+        if isinstance(seeds, list):
             for env in envs.tolist():
                 if (own := seeds[env]) is not None:
-                    self._seed_from(own - env, np.array([env]))
-
-    def _seed_from(self, first: int, envs: Indices) -> None:
-        self._simulator.seed(first, envs)
-        if views := self._simulator.views:
-            for env in envs.tolist():
-                views[env]._restart_np_random(first + env)
-
-
-def checked_seeds(seed: Any, num_envs: int) -> int | list[int | None] | None:
-    """The first env's seed, or one for each."""
-    if not isinstance(seed, list | tuple) and np.ndim(seed) == 0:
-        return checked_seed(seed)
-    if len(seed) != num_envs:
-        raise ValueError(f"seed has {len(seed)} entries for {num_envs} envs")
-    return [checked_seed(own) for own in seed]
-
-
-def checked_tunable(model: Model, name: str, values: Any, num_envs: int) -> tuple[str, list[float]]:
-    """Its name, and one value or one for each env."""
-    name = choice(name, "tunable", model.tunables)
-    if np.shape(values) not in ((), (num_envs,)):
-        raise ValueError(f"{name} has shape {np.shape(values)}: give one value, or one per env")
-    return name, [model.tunables[name](value, name) for value in np.ravel(values).tolist()]
-
-
-def as_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    if isinstance(mode, AutoresetMode):
-        return mode
-    spellings = {text: known for known in AutoresetMode for text in (known.name, known.value)}
-    return spellings[choice(mode, "autoreset_mode", spellings)]
+                    simulator.seed(own, env)
+                    if views:
+                        views[env]._restart_np_random(own)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.wrappers import HumanRendering, RenderCollection
 
 from powerzoo._validate import choice, integer, refuse
 from powerzoo.envs.config import keywords
@@ -22,6 +23,7 @@ from powerzoo.tasks.registry import get_task_class
 TaskLike: TypeAlias = str | Mapping[str, Any] | os.PathLike[str]
 
 FRAMEWORKS = ("auto", "gymnasium", "pettingzoo", "rllib")
+_RENDER_WRAPPERS: dict[str, Any] = {"rgb_array_list": RenderCollection, "human": HumanRendering}
 
 
 def name_or_config(name: TaskLike) -> str | Mapping[str, Any]:
@@ -64,7 +66,8 @@ def make_task_env(
     The default is ``"train"``, unless the task's scenario has a split of its own.
     A multi-agent task comes with dicts keyed by agent: RLlib's for ``framework="auto"`` or
     ``"rllib"``, or PettingZoo's. ``"gymnasium"`` gives it arrays with a row for each agent.
-    With ``render_mode="rgb_array"``, ``render()`` draws the episode so far.
+    With ``render_mode="rgb_array"``, ``render()`` draws the episode so far. An env of arrays also
+    takes ``"rgb_array_list"`` and ``"human"``, and then comes in Gymnasium's wrapper for that mode.
 
     >>> env = make_task_env("battery_arbitrage", split="test")
     >>> observation, info = env.reset(seed=0)
@@ -73,14 +76,21 @@ def make_task_env(
     True
     """
     framework = choice(framework, "framework", FRAMEWORKS)
-    render_mode = checked_render_mode(render_mode)
+    render_mode = checked_render_mode(render_mode, *_RENDER_WRAPPERS)
     if framework == "rllib":
         rllib_env_class(required=True)
     env = _view(make_task(name, split, **kwargs), framework)
-    if render_mode is not None:
-        scenario = getattr(env, "stacked", env).unwrapped
-        scenario.grid.set_render_mode(render_mode)
-    return env
+    if render_mode is None:
+        return env
+    getattr(env, "stacked", env).unwrapped.grid.set_render_mode("rgb_array")
+    if render_mode not in _RENDER_WRAPPERS:
+        return env
+    if hasattr(env, "stacked"):
+        raise ValueError(
+            f"render_mode={render_mode!r} needs framework='gymnasium'; "
+            "with dicts keyed by agent, use 'rgb_array' and call render() after each step"
+        )
+    return _RENDER_WRAPPERS[render_mode](env)
 
 
 def _view(task: Task, framework: str) -> Any:

@@ -64,15 +64,19 @@ class Tunable(Reading[T]):
         self.check = check
 
     def __get__(self, view: View | None, owner: type) -> T:
-        if view is None or view._is_built():
-            return super().__get__(view, owner)
-        return self._convert(vars(view)[self.name])
+        if view is None:
+            return self  # type: ignore[return-value]
+        if not view._is_built():
+            return self._convert(vars(view)[self.name])
+        simulator, env, prefix = view._place()
+        return self._convert(simulator.tunable(env, prefix + self.name))
 
     def __set__(self, view: View, value: T) -> None:
-        # The instance keeps the value too, for when attaching a resource rebuilds the table.
-        checked = vars(view)[self.name] = self.check(value, self.name)
+        checked = self.check(value, self.name)
         if view._is_built():
             write(view, self.name, checked)
+        # The instance keeps the value too, for when attaching a resource rebuilds the table.
+        vars(view)[self.name] = checked
 
 
 class OfGrid(_Attribute[Any]):

@@ -20,8 +20,15 @@ class RecordingSimulator(Simulator):
         self._columns = np.array(columns, np.intp)
         self._history = np.full(shape, np.nan)
 
+    def advance(self, *args: Any) -> None:
+        super().advance(*args)
+        self._record()
+
     def run(self, *args: Any, **kwargs: Any) -> None:
         super().run(*args, **kwargs)
+        self._record()
+
+    def _record(self) -> None:
         steps = self.table[:, self.model["episode_step"]].astype(int)
         self._history[np.arange(len(steps)), steps] = self.table[:, self._columns]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import gymnasium as gym
 import numpy as np
@@ -24,7 +24,7 @@ from powerzoo.envs.assembly import assemble
 from powerzoo.envs.base import BaseEnv, overrides
 from powerzoo.envs.engine.attributes import Fixed, Reading, Tunable, TunablesByName
 from powerzoo.envs.engine.model import Field, Model, box_of
-from powerzoo.envs.engine.simulator import Simulator, checked_seed, with_day
+from powerzoo.envs.engine.simulator import RUNNING, Simulator, whole_seed, with_day
 from powerzoo.envs.grid.loads import Loads
 from powerzoo.envs.grid.timeline import Timeline
 from powerzoo.envs.hosting import checked_hosted_action, reseed_hosted
@@ -36,6 +36,33 @@ MAX_RESOURCES = 100_000
 
 check_slack_voltage = partial(number, low=0.5, high=1.5)
 check_scale = partial(number, low=0, high=10**6)
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def all_or_reset(method: Method) -> Method:
+    """If it raises after the env has moved, the env needs a reset. Bad input moves nothing."""
+
+    @wraps(method)
+    def guarded(env: Any, *args: Any, **kwargs: Any) -> Any:
+        grid = getattr(env, "grid", env)
+        before = grid._simulator.n_moves if grid._simulator else 0
+        try:
+            return method(env, *args, **kwargs)
+        except BaseException:
+            if grid._simulator and grid._simulator.n_moves != before:
+                grid._simulator.is_whole = False
+            raise
+
+    guarded.is_all_or_reset = True  # type: ignore[attr-defined]
+    return cast(Method, guarded)
+
+
+def guard_step_and_reset(cls: type) -> None:
+    """Make a subclass's own ``step`` and ``reset`` hold to ``all_or_reset``."""
+    for name in ("step", "reset"):
+        if not hasattr(method := getattr(cls, name), "is_all_or_reset"):
+            setattr(cls, name, all_or_reset(method))
 
 
 class GridEnv(TunablesByName, BaseEnv):
@@ -84,6 +111,10 @@ class GridEnv(TunablesByName, BaseEnv):
     _is_asking_statuses = False
     _env = 0  # the row of the simulator's table
     _owner: BaseEnv | None = None  # the PowerEnv around this grid
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        guard_step_and_reset(cls)
 
     def __init__(
         self,
@@ -232,10 +263,17 @@ class GridEnv(TunablesByName, BaseEnv):
 
     def reseed(self, seed: int) -> None:
         """Switch to another random stream without disturbing the episode."""
-        seed = integer(seed, "seed", 0)
-        self._seed(self._place()[0], seed)
+        seed = whole_seed(seed)
+        self._place()[0].seed(seed)
+        self._restart_np_random(seed)
         reseed_hosted(self, seed)
 
+    def take_settings(self, other: GridEnv) -> None:
+        """Go on with the random streams and the tunables of a grid that this one replaces."""
+        self._place()[0].take_settings(other._place()[0])
+        self._take_np_random(other)
+
+    @all_or_reset
     def reset(
         self,
         *,
@@ -245,16 +283,17 @@ class GridEnv(TunablesByName, BaseEnv):
     ) -> tuple[Any, Info]:
         options = with_day(options, day_id)
         simulator = self._prepare_reset(seed, options)
-        simulator.run(simulator.model.reset_program, given=[options or {}])
+        simulator.advance(simulator.model.reset_program, None, None, [options or {}])
         return self.state(), self._info()
 
+    @all_or_reset
     def step(self, action: Mapping[str, Any] | None = None) -> tuple[Any, float, bool, bool, Info]:
         simulator = self._running_simulator()
         model, row = simulator.model, simulator.table[self._env]
         requests, hosted_actions = self._checked_actions(model, {} if action is None else action)
         for column, value in requests:
             row[column] = value
-        simulator.run(model.step_program, given=[hosted_actions])
+        simulator.advance(model.step_program, None, None, [hosted_actions])
         terminated, truncated = bool(row[model["terminated"]]), bool(row[model["truncated"]])
         return self.state(), row.item(model["reward"]), terminated, truncated, self._info()
 
@@ -290,11 +329,11 @@ class GridEnv(TunablesByName, BaseEnv):
         """None of them for a ``status()`` that reads the grid's state in turn."""
         if self._is_asking_statuses:
             return {}
-        self._is_asking_statuses = True
         try:
+            self._is_asking_statuses = True
             return {name: device.status() for name, device in self.sub_resources.items()}
         finally:
-            del self._is_asking_statuses
+            self._is_asking_statuses = False
 
     def _has_own_safety_check(self) -> bool:
         return overrides(self, GridEnv, ["safety_check"])
@@ -332,33 +371,24 @@ class GridEnv(TunablesByName, BaseEnv):
     def _prepare_reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Simulator:
         """Check the arguments of a reset, and then put them into the state."""
         simulator = self._place()[0]
-        seed = checked_seed(seed)
-        if options is not None:
-            simulator.request(simulator.checked_options(options))
+        requests = {} if options is None else simulator.checked_options(options)
+        seed = self._seed_of_reset(None if seed is None else whole_seed(seed), simulator.is_seeded)
+        simulator.is_whole = self._is_asking_statuses = False
+        if requests or simulator.requested:
+            simulator.request(requests)
         if seed is not None:
-            self._seed(simulator, seed)
+            simulator.seed(seed)
         return simulator
-
-    def _seed(self, simulator: Simulator, seed: int) -> None:
-        simulator.seed(seed)
-        self._restart_np_random(seed)
-
-    def _restart_np_random(self, seed: int | None) -> None:
-        self._np_random_seed = seed
-        vars(self).pop("_np_random", None)
-
-    @cached_property
-    def _np_random(self) -> np.random.Generator | None:  # type: ignore[override]
-        """The kernels do not use it, and making or copying it takes as long as several steps."""
-        seed = self._np_random_seed
-        return None if seed in (None, -1) else gym.utils.seeding.np_random(seed)[0]
 
     def _running_simulator(self) -> Simulator:
         simulator = self._simulator
-        if simulator is None or not simulator.table.item(self._env, simulator.model["running"]):
+        if simulator is not None and not simulator.is_whole:
+            why = "the last step or reset was cut short"
+        elif simulator is None or not simulator.table.item(self._env, RUNNING):
             why = "the episode has ended" if simulator and self.time_step else "none is running"
-            raise gym.error.ResetNeeded(f"call reset() before step(): {why}")
-        return simulator
+        else:
+            return simulator
+        raise gym.error.ResetNeeded(f"call reset() before step(): {why}")
 
     def _set_objective(self, objective: Objective) -> None:
         self._objective = objective
@@ -379,8 +409,9 @@ class GridEnv(TunablesByName, BaseEnv):
 
     def _place(self) -> tuple[Simulator, int, str]:
         if self._simulator is None:
-            self._simulator = recording(Simulator(assemble(self)), self)
-            self._simulator.views = [self] if self._simulator.model.runs_python else []
+            simulator = recording(Simulator(assemble(self)), self)
+            simulator.views = [self] if simulator.model.runs_python else []
+            self._simulator = simulator
         return self._simulator, self._env, ""
 
     def _is_built(self) -> bool:

@@ -75,12 +75,9 @@ class DCMicrogridEnv(GridOwner):
         outdoor temperature in degrees Celsius. The env then needs a reset.
         """
         given = {"cpu_profile": cpu, "solar_profile": solar, "outdoor_temp_profile": temp}
-        old = self.grid._place()[0]
+        old = self.grid
         self._build(self._plant | {key: new for key, new in given.items() if new is not None})
-        new = self.grid._place()[0]
-        for name in ("seed", "draws", *old.model.tunables):
-            if name in new.model.spans:
-                new.table[0, new.model[name]] = old.table[0, old.model[name]]
+        self.grid.take_settings(old)
 
     def get_observation_fields(self) -> tuple[str, ...]:
         return self.env.get_observation_fields()

@@ -12,9 +12,11 @@ from powerzoo._dicts import AgentDicts, RowReader
 from powerzoo._sharing import CheapCopy, Shared
 from powerzoo._types import Info, Observation
 from powerzoo.envs import GridEnv, ResourceEnv
-from powerzoo.envs.engine.attributes import ConstraintsOfGrid, TunablesOfGrid
+from powerzoo.envs.base import overrides
+from powerzoo.envs.engine.attributes import ConstraintsOfGrid, OfGrid, TunablesOfGrid
 from powerzoo.envs.engine.interface import Interface
 from powerzoo.envs.engine.model import box_of
+from powerzoo.envs.metadata import OwnMetadata
 from powerzoo.envs.rendering import RENDER_METADATA
 from powerzoo.tasks.adapters.stacked import StackedAgents
 
@@ -60,7 +62,9 @@ class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[An
         stacked: the same env, with arrays in place of dicts.
     """
 
-    metadata = RENDER_METADATA
+    metadata: Any = OwnMetadata(RENDER_METADATA)
+    _np_random: Any = OfGrid()
+    _np_random_seed: Any = OfGrid()
 
     def __init__(self, stacked: StackedAgents) -> None:
         self.stacked = stacked
@@ -100,14 +104,6 @@ class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[An
     @property
     def delta_t_minutes(self) -> int:
         return self.stacked.delta_t_minutes
-
-    @property
-    def np_random(self) -> np.random.Generator:
-        return self.stacked.np_random
-
-    @np_random.setter
-    def np_random(self, value: np.random.Generator) -> None:
-        self.stacked.np_random = value
 
     # Spaces are made on demand: each holds a sampler, which a copy of the env must copy too.
     @cached_property
@@ -173,7 +169,7 @@ class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[An
         if self._layout.interface is not self.stacked.interface:
             self._layout = _Layout(self.stacked.interface)
             vars(self).pop("state_space", None)
-        return self._layout.dicts.by_agent(observations), self._infos(info)
+        return self._layout.dicts.by_agent(observations), self._infos(info, self._unspent_costs())
 
     def step(self, actions: Mapping[str, Any]) -> Step:  # type: ignore[override]
         stacked, layout = self.stacked, self._layout
@@ -193,7 +189,7 @@ class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[An
         else:
             observations, _, terminated, truncated, info = stacked._step_through(action)
             rewards = layout.dicts.by_agent(info["agent_rewards"].tolist())
-            infos = self._infos(info)
+            infos = self._infos(info, self.grid._hosted_costs)
         ends = layout.endings[bool(terminated)].copy(), layout.endings[bool(truncated)].copy()
         return layout.dicts.by_agent(observations), rewards, *ends, infos
 
@@ -203,11 +199,20 @@ class TaskMultiAgentEnv(CheapCopy, ConstraintsOfGrid, TunablesOfGrid, gym.Env[An
     def close(self) -> None:
         self.stacked.close()
 
-    def _infos(self, info: Info) -> dict[str, Info]:
+    def _unspent_costs(self) -> dict[str, float]:
+        """Zero for each cost of a Python device: TorchRL takes a step's keys from the reset."""
+        costs: dict[str, float] = {}
+        for name in self.grid.model.hosted:
+            device = self.resources[name]
+            keys = [*device.status(), *["cost_custom"] * overrides(device, ResourceEnv, ["cost"])]
+            costs |= {f"{name}/{key}": 0.0 for key in keys if key.startswith("cost_")}
+        return costs
+
+    def _infos(self, info: Info, hosted_costs: dict[str, float]) -> dict[str, Info]:
         known = self.stacked.interface.model.info
         extras = {k: v for k, v in info.items() if k not in known.vectors and "/" not in str(k)}
         table = self.grid._place()[0].table
-        infos = self._layout.dicts.infos(table, extras | self.grid._hosted_costs)
+        infos = self._layout.dicts.infos(table, extras | hosted_costs)
         self._add_statuses(infos)
         return infos
 

@@ -1,5 +1,6 @@
 """The multi-agent adapter as a PettingZoo parallel env."""
 
+import copy
 import difflib
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from pettingzoo import ParallelEnv
 
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Info, Observation
-from powerzoo.envs.engine.attributes import TunablesOfGrid
+from powerzoo.envs.engine.attributes import OfGrid, TunablesOfGrid
 from powerzoo.envs.engine.simulator import RESET_OPTIONS
 from powerzoo.tasks.adapters.multi_agent import Observations, Step, TaskMultiAgentEnv
 
@@ -37,13 +38,15 @@ _FORWARDED = {
 class TaskPettingZooWrapper(CheapCopy, TunablesOfGrid, ParallelEnv):  # type: ignore[misc]
     """The same observations, rewards and infos as ``env``; ``agents`` empties when it ends."""
 
+    np_random, np_random_seed = OfGrid(), OfGrid()
+
     def __init__(self, env: TaskMultiAgentEnv) -> None:
         if not isinstance(env, TaskMultiAgentEnv):
             raise TypeError(f"{type(self).__name__} wraps a multi-agent task's env, got {env}")
         self.env = env
         self.metadata: dict[str, Any] = {
             "name": getattr(env.task, "name", "powerzoo"),
-            **env.metadata,
+            **copy.deepcopy(env.metadata),
         }
         self.possible_agents = list(env.possible_agents)
         self.agents: list[str] = []
