@@ -61,5 +61,5 @@ $(FRAMEWORKS)/.installed: pyproject.toml | $(BUILT)
 	$(FRAMEWORKS)/bin/pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0
 	$(FRAMEWORKS)/bin/pip install --quiet --disable-pip-version-check --no-compile \
 		gymnasium==1.2.2 stable-baselines3 'ray[rllib]' highspy hypothesis matplotlib pandas \
-		pettingzoo pyarrow pytest PyYAML scipy supersuit torchrl tqdm
+		pettingzoo pyarrow pytest PyYAML scipy supersuit torchrl tqdm array-api-compat
 	@touch $@

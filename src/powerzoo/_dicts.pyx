@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from powerzoo._arrays import as_action
+from powerzoo._exports import NamedCosts
 from powerzoo._validate import choice
 
 cnp.import_array()
@@ -147,6 +148,6 @@ cdef class AgentDicts(Stage):
         common.update(extras)
         for index in range(len(self.agents)):
             infos[self.agents[index]] = info = common.copy()
-            info["costs"] = costs.copy()
+            info["costs"] = NamedCosts(costs)
             (<RowReader>self.own[index]).fill(info, row)
         return infos

@@ -12,7 +12,18 @@ from powerzoo.cli import main
 from powerzoo.tasks import get_public_task_info, get_task_class, get_task_info
 
 # Those above 1. A task inherits its parent's revision, so raising one shows here which others move.
-RAISED = {}
+RAISED = dict.fromkeys(
+    (
+        *("dso", "marl_ders_benchmark", "marl_opf", "marl_uc", "opf_118", "opf_118_7d"),
+        *(
+            "comparison_tso_centralized",
+            "gencos_bidding",
+            "joint_trans_dist",
+            "joint_trans_dist_7d",
+        ),
+    ),
+    2,
+)
 
 
 def test_each_task_is_at_the_revision_that_is_meant():

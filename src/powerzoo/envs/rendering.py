@@ -128,8 +128,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
         return {f"{stem}_{k}": column for k, column in enumerate(columns)}
 
     floats = model.info.floats
-    band = getattr(getattr(grid, "system", None), "band_pu", None)
-    band = band or tuple(getattr(grid, key) for key in ("v_min", "v_max") if hasattr(grid, key))
+    band = getattr(grid, "band_pu", None) or getattr(getattr(grid, "system", None), "band_pu", None)
     extremes = {"lowest": "v_min_pu", "highest": "v_max_pu"}
     voltages = {label: floats[key] for label, key in extremes.items() if key in floats}
     units = each("unit_power_mw", "unit")
@@ -142,7 +141,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
     budget = () if threshold is None else (threshold,)
     reward = model["team_reward" if model.agents else "reward"]
     panels = [
-        Panel("Voltage and its band, pu", voltages, "rate", band),
+        Panel("Voltage and its band, pu", voltages, "rate", band.narrowest_pu if band else ()),
         Panel("Highest line loading", each("line_loading"), "largest", (1,)),
         Panel("Price, per MWh", price, "rate"),
         Panel("Prices, per MWh", nodal, "rate"),

@@ -67,6 +67,7 @@ class CentralizedTSOTask(TransmissionTask, SingleAgentTask):
     """
 
     name = "comparison_tso_centralized"
+    revision = 2
     description = "One operator commits and dispatches 54 generators, keeping ratings and reserve"
     difficulty = "complex"
     card: ClassVar[dict[str, str]] = {

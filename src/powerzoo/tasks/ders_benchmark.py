@@ -27,6 +27,7 @@ class DERsBenchmarkTask(MultiAgentTask):
     """
 
     name = "marl_ders_benchmark"
+    revision = 2
     description = "Batteries, solar plants and flexible loads hold a 141-bus feeder's voltages"
     difficulty = "complex"
     card = {  # noqa: RUF012

@@ -22,6 +22,7 @@ class OPFTask(TransmissionTask, MultiAgentTask):
     """
 
     name = "marl_opf"
+    revision = 2
     description = "Five generators share a load at least cost without overloading a line"
     card: ClassVar[dict[str, str]] = {
         "benchmark_family": "security_dispatch",

@@ -29,6 +29,7 @@ class DSOTask(SingleAgentTask):
     """
 
     name = "dso"
+    revision = 2
     description = "A network operator curtails and shifts demand to hold a feeder's voltages"
     difficulty = "middle"
     card = {  # noqa: RUF012

@@ -72,6 +72,7 @@ class GenCosTask(MultiAgentTask):
     """
 
     name = "gencos_bidding"
+    revision = 2
     description = "Five generating companies bid for profit in a market with nodal prices"
     difficulty = "middle"
     card: ClassVar[dict[str, str]] = {

@@ -40,6 +40,7 @@ class JointTask(DERArbitrageTask):
     """
 
     name = "joint_trans_dist"
+    revision = 2
     description = "Generators and a feeder's batteries keep both networks within their limits"
     difficulty = "complex"
     card: ClassVar[dict[str, str]] = {}

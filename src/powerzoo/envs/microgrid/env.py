@@ -69,7 +69,7 @@ class DCMicrogridEnv(GridOwner):
         solar: ArrayLike | None = None,
         temp: ArrayLike | None = None,
     ) -> None:
-        """Replace the series that are given: one value a step from each reset on, repeated.
+        """Replace the series that are given: one value a step, placed as a ``cf_array`` is.
 
         ``cpu`` is inference as a share of its peak, ``solar`` a capacity factor and ``temp`` the
         outdoor temperature in degrees Celsius. The env then needs a reset.

@@ -136,9 +136,10 @@ class CompiledResource(ResourceEnv):
         seed = checked_seed(seed)
         if self.parent is None:
             simulator.request(simulator.checked_options(options))
-            if seed is not None:
+            if (seed := self._seed_of_reset(seed, simulator.is_seeded)) is not None:
                 simulator.seed(seed)
-        gym.Env.reset(self, seed=seed)
+        else:
+            self._start_np_random(seed)
         self._run("reset")
         return self._observation(), self.status()
 
