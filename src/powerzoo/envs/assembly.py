@@ -33,8 +33,8 @@ class _Cells(NamedTuple):
 
 
 def assemble(grid: GridEnv) -> Model:
-    names = sorted(grid.sub_resources, key=_natural_order)
-    grid.sub_resources = {name: grid.sub_resources[name] for name in names}
+    if (names := sorted(grid.sub_resources, key=_natural_order)) != list(grid.sub_resources):
+        grid.sub_resources = {name: grid.sub_resources[name] for name in names}
     objective = grid._objective
     reward = REWARDS[objective.reward]
     settles = reward.settles(any(map(_stores_energy, grid.sub_resources.values())))
