@@ -19,6 +19,18 @@ from gymnasium.error import ResetNeeded
 cnp.import_array()
 
 
+class FinalObservations(np.ndarray):
+    """Cells as objects, with None for the envs that run on. As a tensor, those are 0."""
+
+    __slots__ = ()
+
+    def __dlpack__(self, **options):
+        cells = np.asarray(self)
+        if cells.dtype == object:
+            cells = np.where(np.equal(cells, None), 0, cells).astype(np.int64)
+        return cells.__dlpack__(**options)
+
+
 cdef inline cnp.ndarray empty(cnp.npy_intp n, int dtype):
     return cnp.PyArray_EMPTY(1, &n, dtype, 0)
 
@@ -152,7 +164,7 @@ cdef class Batch:
             self.restart(env, self.respawn.start, self.respawn.goal)
             env = next_set(ended, env + 1, self.n)
         return {
-            "final_obs": final_obs,
+            "final_obs": final_obs.view(FinalObservations),
             "_final_obs": mask,
             "final_info": final_info,
             "_final_info": mask.copy(),
@@ -211,12 +223,13 @@ cdef class Batch:
         self.begun = True
         return self.observations(), self.info() if own_mask.all() else self.masked_info(own_mask)
 
-    def seed(self, const uint8_t[::1] mask, const uint64_t[::1] seeds):
-        self.check_lengths((mask.shape[0], seeds.shape[0]))
+    def seed(self, const uint8_t[::1] mask, const uint64_t[::1] highs, const uint64_t[::1] lows):
+        """Each seed comes as its upper and its lower 64 bits."""
+        self.check_lengths((mask.shape[0], highs.shape[0], lows.shape[0]))
         cdef Py_ssize_t env
         for env in range(self.n):
             if mask[env]:
-                pcg_seed(self.pcg(env), seeds[env])
+                pcg_seed(self.pcg(env), highs[env], lows[env])
 
     def set_slips(self, slips):
         np.asarray(self.slips)[:] = slips

@@ -7,11 +7,20 @@ from numpy.random cimport bitgen_t
 
 cdef extern from *:
     """
-    #ifdef _MSC_VER
+    #include <stdint.h>
+    #if defined(_MSC_VER) && (defined(_M_X64) || defined(_M_ARM64))
     #include <intrin.h>
     #define simplegrid_high_product __umulh
-    #else
+    #elif defined(__SIZEOF_INT128__) && !defined(POWERZOO_NO_DISPATCH)
     #define simplegrid_high_product(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
+    #else
+    /* Long multiplication in 32-bit digits. The checked build takes this path too. */
+    static inline uint64_t simplegrid_high_product(uint64_t a, uint64_t b) {
+        uint64_t a_low = (uint32_t)a, a_high = a >> 32, b_low = (uint32_t)b, b_high = b >> 32;
+        uint64_t first = a_high * b_low + (a_low * b_low >> 32);
+        uint64_t second = a_low * b_high + (uint32_t)first;
+        return a_high * b_high + (first >> 32) + (second >> 32);
+    }
     #endif
     """
     uint64_t high_product "simplegrid_high_product"(uint64_t a, uint64_t b) noexcept nogil
@@ -74,12 +83,14 @@ cdef inline uint32_t scramble(uint32_t word, uint32_t* key, uint32_t key_step) n
     return word ^ (word >> 16)
 
 
-cdef inline void pcg_seed(Pcg* pcg, uint64_t seed) noexcept nogil:
+cdef inline void pcg_seed(Pcg* pcg, uint64_t high, uint64_t low) noexcept nogil:
     """The state of ``PCG64(SeedSequence(seed))``, without the microseconds that those take.
 
-    It is what lets env i of a batch replay the single env with the same seed.
+    It is what lets env i of a batch replay the single env with the same seed, of 128 bits.
     """
-    cdef uint32_t[4] pool = [<uint32_t>seed, <uint32_t>(seed >> 32), 0, 0]
+    cdef uint32_t[4] pool = [
+        <uint32_t>low, <uint32_t>(low >> 32), <uint32_t>high, <uint32_t>(high >> 32)
+    ]
     cdef uint64_t[4] words
     cdef uint32_t mixed, key = 0x43B0D7E5U, pool_step = 0x931E8875U, output_step = 0x58F38DEDU
     cdef int source, target

@@ -11,6 +11,7 @@ import numpy as np
 from gym_simplegrid._walker import NO_LIMIT
 
 MAX_STEPS = 2**62
+MAX_SEED = 2**128 - 1
 
 
 def integer(value: Any, name: str, low: int, high: int) -> int:

@@ -192,7 +192,7 @@ def test_bad_actions_are_named_and_change_nothing(actions, error, message):
         ({"options": {"reset_mask": np.zeros(3, bool)}}, "selects no env"),
         ({"options": {"reset_mask": np.ones(3)}}, "bool array"),
         ({"seed": [1, 2]}, "one for each of 3 envs"),
-        ({"seed": 2**64 - 1}, "seed must be from"),
+        ({"seed": 2**128 - 1}, "seed must be from"),
     ],
 )
 def test_a_bad_reset_is_named_and_changes_nothing(arguments, message):
@@ -247,6 +247,45 @@ def test_copies_continue_identically_and_independently(clone, mode):
     envs = started(9, autoreset_mode=mode, max_episode_steps=6)
     run(envs, 6)
     assert run(clone(envs)) == run(envs)
+
+
+@pytest.mark.parametrize("seed", [None, [0] + [None] * 39])
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda envs: pickle.loads(pickle.dumps(envs))], ids=["copy", "pickle"]
+)
+def test_copies_of_a_new_batch_or_env_differ(clone, seed):
+    envs, env = SimpleGridVectorEnv(40, "8x8"), gym.make("SimpleGrid-8x8-v0")
+    assert clone(envs).reset(seed=seed)[0].tolist() != clone(envs).reset(seed=seed)[0].tolist()
+    assert len({clone(env).reset()[0] for _ in range(20)}) > 1
+
+
+@pytest.mark.parametrize("seed", [2**53, 2**64 - 2, 2**64, 2**96 + 7, 2**128 - 4])
+def test_large_seeds_replay_the_single_envs(seed):
+    envs, env = (
+        SimpleGridVectorEnv(4, ["0" * 9999]),
+        gym.make("SimpleGrid-v0", obstacle_map=["0" * 9999]),
+    )
+    seeds = [seed + index for index in range(4)]
+    expected = [env.reset(seed=one)[0] for one in seeds]
+    assert envs.reset(seed=seed)[0].tolist() == expected
+    assert envs.np_random_seed == seed
+    assert envs.reset(seed=seeds)[0].tolist() == expected != envs.reset(seed=0)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "name", ["max_steps", "max_episode_steps", "goal_loc", "obstacles", "get_reward", "num_envs"]
+)
+def test_a_setting_that_would_be_ignored_is_refused(name):
+    with pytest.raises(AttributeError, match=f"cannot change its {name}"):
+        setattr(started(), name, 3)
+
+
+def test_the_render_mode_can_be_set_to_one_that_a_batch_has():
+    envs = started()
+    envs.render_mode = "rgb_array"
+    with pytest.raises(ValueError, match="no window"):
+        envs.render_mode = "human"
+    assert envs.render()[0].ndim == 3
 
 
 def test_gymnasium_wrappers_count_episodes():

@@ -87,7 +87,7 @@ class SimpleGridEnv(GridHooks):
         self._find_hooks()
         start, goal = self._requested_route(options)
         if seed is not None:
-            super().reset(seed=validate.integer(seed, "seed", 0, 2**128 - 1))
+            super().reset(seed=validate.integer(seed, "seed", 0, validate.MAX_SEED))
         walker = self._walker
         if walker.generator is None:
             walker.generator = self.np_random  # also records np_random_seed

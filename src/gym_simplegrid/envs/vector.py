@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gym_simplegrid import _validate as validate
 from gym_simplegrid._batch import Batch
+from gym_simplegrid.envs.hooks import HOOKS
 from gym_simplegrid.envs.simple_grid import ENDS, SimpleGridEnv
 from gym_simplegrid.grid import NOWHERE, GridModel, Location
 from gym_simplegrid.parser import MapLike
@@ -20,10 +21,17 @@ from gym_simplegrid.rendering import Frame, Painter, text_line
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+Words: TypeAlias = NDArray[np.uint64]
 
 MAX_ENVS = 2**24
-MAX_SEED = 2**64 - 1
 MAX_RENDER_BYTES = 2**31
+WORD = 2**64
+
+# What the constructor or a single env takes, and a running batch would not heed.
+_FIXED = frozenset(
+    {*ENDS, *HOOKS, "autoreset_mode", "max_episode_steps", "max_steps", "num_envs", "obstacle_map"}
+    | {"done", "fps", "last_action", "ncol", "nrow", "obstacles", "render_fps", "step_count"}
+)
 
 
 class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
@@ -63,10 +71,8 @@ class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
-        self.num_envs = n = validate.integer(num_envs, "num_envs", 1, MAX_ENVS)
-        if render_mode == "human":
-            raise ValueError('a batch has no window: use "rgb_array", or vectorization_mode="sync"')
-        self.render_mode = validate.render_mode(render_mode, self.metadata["render_modes"])
+        vars(self)["num_envs"] = n = validate.integer(num_envs, "num_envs", 1, MAX_ENVS)
+        self.render_mode = render_mode
         mode = AutoresetMode(autoreset_mode)
         fps = SimpleGridEnv.metadata["render_fps"] if render_fps is None else render_fps
         self.metadata = dict(
@@ -89,12 +95,25 @@ class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
             mode is AutoresetMode.SAME_STEP,
         )
         self.slip_probability = slip_probability
-        self._seed_from(self.np_random)
+        self._has_streams = False  # until a reset, so that copies of a new batch differ
         self._last_step: tuple[NDArray[Any], Floats] | None = None
         self.single_action_space = Discrete(len(SimpleGridEnv.MOVES))
         self.single_observation_space = Discrete(model.n_cells)
         self.action_space = MultiDiscrete(np.full(n, len(SimpleGridEnv.MOVES)))
         self.observation_space = MultiDiscrete(np.full(n, model.n_cells))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED:
+            raise AttributeError(
+                f'a batch cannot change its {name}: build another, or use vectorization_mode="sync"'
+            )
+        if name == "render_mode":
+            if value == "human":
+                raise ValueError(
+                    'a batch has no window: use "rgb_array", or vectorization_mode="sync"'
+                )
+            validate.render_mode(value, self.metadata["render_modes"])
+        super().__setattr__(name, value)
 
     def reset(
         self,
@@ -118,11 +137,14 @@ class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
             start_xy, goal_xy = self._model.to_xy(starts[env]), self._model.to_xy(goals[env])
             message = f"the goal {goal_xy} is unreachable from {start_xy} in env {env}"
             warnings.warn(message, stacklevel=2)
+        if not self._has_streams and (seeds is None or not seeds[0].all()):
+            self._seed_from(self.np_random)
         if seeds is not None:
-            seeded, values = seeds
+            seeded, highs, lows = seeds
             if np.ndim(seed) == 0 and mask.all():  # type: ignore[arg-type]
-                super().reset(seed=int(values[0]))
-            self._batch.seed(mask & seeded, values)
+                super().reset(seed=int(highs[0]) * WORD + int(lows[0]))
+            self._batch.seed(mask & seeded, highs, lows)
+            self._has_streams = True
         return self._batch.reset(mask, starts, goals)
 
     def step(self, actions: ArrayLike) -> tuple[Ints, Floats, Mask, Mask, dict[str, Any]]:
@@ -204,8 +226,9 @@ class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
         self._np_random, self._np_random_seed = generator, -1
 
     def _seed_from(self, generator: np.random.Generator) -> None:
-        seeds = generator.integers(MAX_SEED, size=self.num_envs, dtype=np.uint64)
-        self._batch.seed(self._mask(None), seeds)
+        seeds = generator.integers(WORD - 1, size=self.num_envs, dtype=np.uint64)
+        self._batch.seed(self._mask(None), np.zeros_like(seeds), seeds)
+        self._has_streams = True
 
     def _xy(self, cells: Ints) -> Ints:
         return np.stack(np.divmod(cells, self._model.ncol), axis=1)
@@ -251,13 +274,16 @@ class SimpleGridVectorEnv(VectorEnv[Ints, ArrayLike, NDArray[Any]]):
             model.locate(given[env].tolist(), f"{name} of env {env}")  # raises, saying why
         return cells
 
-    def _seeds(self, seed: Any) -> tuple[Mask, NDArray[np.uint64]]:
-        """Which envs get a seed, and the seeds."""
-        n = self.num_envs
+    def _seeds(self, seed: Any) -> tuple[Mask, Words, Words]:
+        """Which envs get a seed, and the upper and lower 64 bits of the seeds."""
+        n, largest = self.num_envs, validate.MAX_SEED
         if np.ndim(seed) == 0:
-            first = validate.integer(seed, "seed", 0, MAX_SEED - n + 1)
-            return self._mask(None), np.arange(n, dtype=np.uint64) + np.uint64(first)
+            first = validate.integer(seed, "seed", 0, largest - n + 1)
+            high, low = map(np.uint64, divmod(first, WORD))
+            lows = np.arange(n, dtype=np.uint64) + low
+            return self._mask(None), (lows < low).astype(np.uint64) + high, lows
         if len(seed) != n:
             raise ValueError(f"a list of seeds must have one for each of {n} envs, got {len(seed)}")
-        values = [0 if one is None else validate.integer(one, "seed", 0, MAX_SEED) for one in seed]
-        return np.array([one is not None for one in seed]), np.array(values, np.uint64)
+        values = [0 if one is None else validate.integer(one, "seed", 0, largest) for one in seed]
+        highs, lows = np.array([divmod(value, WORD) for value in values], np.uint64).T.copy()
+        return np.array([one is not None for one in seed]), highs, lows
