@@ -1,6 +1,7 @@
 """Reads an experiment's settings from a YAML file and the command line."""
 
 import difflib
+import logging
 import os
 import sys
 import time
@@ -13,6 +14,7 @@ REQUIRED = ("results_dir", "logs_dir")
 _NAMES = (*REQUIRED, "experiment_name")
 _TEXT_KEYS = (*_NAMES, "device")
 _KEYS = (*_TEXT_KEYS, "num_exp", "num_workers", "max_steps", "seed")
+_LOG = logging.getLogger("ns_gym")
 
 
 def parse_config(
@@ -24,13 +26,13 @@ def parse_config(
     ``run_experiment`` are left to the script. ``results_dir`` and ``logs_dir`` are required;
     ``num_exp``, ``num_workers`` and ``experiment_name`` get defaults, with a warning.
     """
-    from powerzoo._yaml import read_mapping, read_value
+    from ns_gym._words import read_config, read_override
 
-    config = read_mapping(Path(file_path).expanduser(), " and ".join(REQUIRED), _NAMES)
+    config = read_config(Path(file_path).expanduser(), " and ".join(REQUIRED), _NAMES)
     known = [*_KEYS, *(key for key in config if isinstance(key, str))]
     for key, text in _overrides(sys.argv[1:] if argv is None else argv, known):
-        is_text = key in _TEXT_KEYS or isinstance(config.get(key), str)
-        config[key] = text if is_text else read_value(text)
+        is_text = key in _TEXT_KEYS and text is not None
+        config[key] = text if is_text else read_override(key, text, config.get(key))
 
     if missing := [key for key in REQUIRED if config.get(key) is None]:
         raise ValueError(f"{file_path} must set {' and '.join(missing)}")
@@ -42,17 +44,22 @@ def parse_config(
     return config
 
 
-def _overrides(argv: Sequence[str], known: list[str]) -> Iterator[tuple[str, str]]:
+def _overrides(argv: Sequence[str], known: list[str]) -> Iterator[tuple[str, str | None]]:
+    """Each known key, with the text after it or None."""
     for position, word in enumerate(argv):
-        key, equals, text = word.removeprefix("--").partition("=")
+        if word == "--":
+            break
         if not word.startswith("--"):
             continue
+        name, equals, text = word.removeprefix("--").partition("=")
+        key = name if name in known else name.replace("-", "_")
         if key not in known:
+            # A slip of the finger looks just like an option of the script's own.
             for near in difflib.get_close_matches(key, known, n=1, cutoff=0.85):
-                raise ValueError(f"unknown option --{key}. Did you mean --{near}?")
+                _LOG.warning("--%s is left to the script, and does not set %s", name, near)
         elif equals:
             yield key, text
         elif position + 1 < len(argv) and not argv[position + 1].startswith("--"):
             yield key, argv[position + 1]
         else:
-            raise ValueError(f"--{key} needs a value")
+            yield key, None

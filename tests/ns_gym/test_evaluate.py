@@ -1,4 +1,7 @@
 import csv
+import multiprocessing
+from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -9,6 +12,7 @@ from ns_gym.base import Agent, StableBaselineWrapper
 from ns_gym.benchmark_algorithms import MCTS, RATS
 from ns_gym.evaluate import EnsembleMetric, PAMCTS_Bound, read_experiment_results, run_experiment
 from ns_gym.schedulers import ContinuousScheduler
+from ns_gym.utils import parse_config
 from ns_gym.wrappers import NSBridgeWrapper, NSClassicControlWrapper, NSFrozenLakeWrapper
 
 STEPS = "State-Action-Reward-NextState"
@@ -162,6 +166,29 @@ def test_an_agents_own_generators_do_not_repeat_in_workers(config):
     assert len({*alone, *first_actions(1, 1)}) == 12
 
 
+def test_generators_deep_inside_an_agent_follow_the_episodes_seed(config):
+    def first_actions(first):
+        parts = [SimpleNamespace(rng=np.random.default_rng(0))]
+        agent = SimpleNamespace(parts=parts, act=lambda obs: parts[0].rng.random(1))
+        changes = {"seed": first, "num_exp": 4 - first, "max_steps": 1}
+        run_experiment(config | changes, lambda _: gym.make("Pendulum-v1"), agent)
+        return [steps[0][1] for steps in results(config)[STEPS]]
+
+    assert first_actions(0)[2:] == first_actions(2)
+
+
+def test_no_worker_outlives_an_interrupt_while_writing(config, monkeypatch):
+    def writerow(row):
+        if "seed" not in row:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(csv, "writer", lambda file: SimpleNamespace(writerow=writerow))
+    agent, before = SimpleNamespace(act=lambda obs: 0), set(multiprocessing.active_children())
+    with pytest.raises(KeyboardInterrupt) as caught:  # which keeps the call's frames alive
+        run_experiment(config | {"num_workers": 2}, lambda _: gym.make("CartPole-v1"), agent)
+    assert set(multiprocessing.active_children()) <= before, caught
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_error_is_raised_and_logged_and_spares_earlier_results(config, workers):
     class Tiring(Agent):
@@ -206,6 +233,55 @@ def test_reading_results_runs_no_code(tmp_path):
     path.write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match="lacks the columns"):
         read_experiment_results(path)
+
+
+def test_files_of_the_first_format_keep_their_meaning():
+    folder = Path(__file__).with_name("format_1")
+    config = parse_config(folder / "config.yaml", [])
+    assert config == {
+        "results_dir": "results",
+        "logs_dir": "logs",
+        "experiment_name": "1.10",
+        "num_exp": 2,
+        "num_workers": 1,
+        "seed": 10,
+        "max_steps": 2,
+        "rate": 0.001,
+        "change_notification": True,
+        "scalar_reward": False,
+    }
+    frame = read_experiment_results(folder / "1.10.csv")
+    assert frame.drop(columns="time").to_numpy().tolist() == [
+        [0, [[20, 2, 0, 21], [21, 2, 0, 22]], 2, 10 + episode, episode] for episode in (0, 1)
+    ]
+    assert [dtype.kind for dtype in frame.dtypes] == list("fOiiif")
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_added_columns_read_back_whole(tmp_path, separator):
+    added = {
+        "version": ["1.10", "1.2"],
+        "id": ["007", "8"],
+        "region": ["NA", "null"],
+        "odd": ["nan", "inf"],
+        "code": ["1e5", "1_0"],
+        "answer": ["TRUE", "false"],
+        "long": [str(2**53 + 1), "0.5"],
+        'a, "b"; c|||||||||||||||||': [" indented", "two\r\nlines"],
+        "count": [3, -4],
+        "rate": [0.1, 1e-05],
+        "kept": [True, False],
+        "": ["no heading", "x"],
+    }
+    ours = {name: [1, 2] for name in ("total_reward", "num_steps", "sample_id", "time")}
+    columns = ours | {STEPS: ["[]", "[]"], "seed": [2**53 + 1, 2**64]} | added
+    with (tmp_path / "results.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(
+            [columns, *zip(*columns.values(), strict=True)]
+        )
+    frame = read_experiment_results(tmp_path / "results.csv")
+    assert [frame[name].tolist() for name in frame][5:] == list(columns.values())[5:]
+    assert list(frame)[:-1] == list(columns)[:-1]
 
 
 def test_results_can_be_read_after_a_spreadsheet_saved_them(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.stats
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -72,6 +73,36 @@ def test_a_config_s_numbers_are_read_as_written(parse):
     assert (config["rate"], config["seed"]) == (0.001, 10)
 
 
+def test_a_config_s_words_stay_words(parse):
+    text = "country: NO\nmore: {on: [yes, Off, no, true, FALSE], at: 1:30, answer: On}\n"
+    config = parse(COMPLETE + text)
+    assert (config["country"], type(config["country"])) == ("NO", str)
+    assert config["more"] == {"on": ["yes", "Off", "no", True, False], "at": "1:30", "answer": "On"}
+    assert parse(yaml.safe_dump(config)) == parse(yaml.dump(config)) == config
+    config = parse(COMPLETE + text + "lands: []", "--lands", "[NO,SE]", "--country", "007")
+    assert (config["lands"], config["country"]) == (["NO", "SE"], "007")
+
+
+def test_yes_and_no_still_work_as_switches(parse):
+    text = (
+        COMPLETE + "scalar_reward: yes\nenv: {in_sim_change: NO}\nplot: no\nsave: on\nlog: true\n"
+    )
+    config = parse(text)
+    assert config["scalar_reward"] is True
+    assert config["env"]["in_sim_change"] is False
+    switches = ["plot", "save", "log", "scalar_reward"]
+    assert [bool(config[key]) for key in switches] == [False, True, True, True]
+    assert not parse(yaml.safe_dump(config))["plot"]
+    config = parse(text, *["--plot", "--save", "false", "--log", "off", "--scalar_reward=no"])
+    assert [config[key] for key in switches] == [True, False, False, False]
+
+
+def test_a_script_keeps_its_own_options(parse, caplog):
+    argv = "--seeds 3 --num_exps=4 --num 5 --max-steps 6 -- --num_exp 7"
+    assert parse(COMPLETE, *argv.split()) == parse(COMPLETE) | {"max_steps": 6}
+    assert "--num_exps is left to the script, and does not set num_exp" in caplog.messages
+
+
 def test_missing_settings_get_defaults_with_warnings(parse):
     with pytest.warns(UserWarning, match="does not set") as caught:
         config = parse(FOLDERS)
@@ -88,7 +119,6 @@ def test_missing_settings_get_defaults_with_warnings(parse):
         ("a: [", [], "not valid YAML"),
         ("a: !!python/name:print", [], "not valid YAML"),
         pytest.param("#" * 2**23, [], "4 MiB", id="huge"),
-        (COMPLETE, ["--num_exps", "3"], "mean --num_exp"),
         (COMPLETE, ["--num_exp"], "needs a value"),
     ],
 )

@@ -11,10 +11,12 @@ import sys
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TextIO
 
 from gymnasium import Space
@@ -84,7 +86,8 @@ def run_experiment(
     first_seed = _check.integer(config.get("seed", 0), "seed", 0)
     max_steps = _check.integer(config.get("max_steps", DEFAULT_MAX_STEPS), "max_steps", 1)
     trial = Trial(config, make_env, agent, first_seed, max_steps, _random_sources(agent))
-    rows = map(trial, range(episodes)) if workers == 1 else _in_parallel(trial, episodes, workers)
+    in_turn = (trial(sample_id) for sample_id in range(episodes))
+    rows = in_turn if workers == 1 else _in_parallel(trial, episodes, workers)
 
     for path in (results_path, log_path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,7 +95,8 @@ def run_experiment(
     with log_path.open("w", encoding="utf-8") as log:
         _log(log, f"{episodes} episodes of {type(agent).__name__} from seed {first_seed}")
         try:
-            returns = _write(rows, unfinished, log)
+            with closing(rows):  # ends the workers, wherever an error lands
+                returns = _write(rows, unfinished, log)
         except BaseException:
             _log(log, traceback.format_exc())
             raise
@@ -141,11 +145,22 @@ def _summary(returns: list[float]) -> str:
 
 
 def _random_sources(agent: Any) -> list[tuple[Any, int]]:
-    """The generators and spaces in the attributes of an agent that has no ``seed`` method."""
+    """The generators and spaces, at any depth, of an agent that has no ``seed`` method."""
     if callable(getattr(agent, "seed", None)):
         return []
-    members = getattr(agent, "__dict__", {}).values()
-    sources: list[Any] = [member for member in members if isinstance(member, (Space, *GENERATORS))]
+    sources: list[Any] = []
+    waiting, seen = [agent], set()
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or isinstance(part, type | ModuleType):
+            continue
+        seen.add(id(part))
+        if isinstance(part, (Space, *GENERATORS)):
+            sources.append(part)
+        elif isinstance(part, list | tuple | dict):
+            waiting += part.values() if isinstance(part, dict) else part
+        else:
+            waiting += getattr(part, "__dict__", {}).values()
     return [
         (source, int(getattr(source, "np_random", source).random() * 2**53)) for source in sources
     ]
@@ -169,7 +184,7 @@ def _run_in_worker(sample_id: int) -> Row:
     return _worker_trial(sample_id)
 
 
-def _in_parallel(trial: Trial, episodes: int, workers: int) -> Iterator[Row]:
+def _in_parallel(trial: Trial, episodes: int, workers: int) -> Generator[Row, None, None]:
     """The rows in order. Forking is avoided, since it can hang a process that has used torch."""
     pickled = pickle.dumps(CloudpickleWrapper(trial))  # type: ignore[arg-type]
     context = multiprocessing.get_context("spawn")

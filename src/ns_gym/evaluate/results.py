@@ -1,6 +1,8 @@
 """The file of an experiment's results: a CSV with a row for each episode."""
 
+import csv
 import json
+import math
 import os
 import reprlib
 from itertools import islice
@@ -23,6 +25,8 @@ COLUMNS: dict[str, type] = {
 }
 MAX_TITLE_ROWS = 100
 SPREADSHEET_CELL_CHARS = 32_767
+UNNAMED = "Unnamed: "
+NOT_A_NUMBER = ("", "NA", "N/A", "#N/A", "n/a", "NULL", "null", "None", "<NA>")
 
 
 def steps_as_json(steps: list[Any]) -> str:
@@ -40,29 +44,40 @@ def read_experiment_results(file_path: str | os.PathLike[str]) -> "pd.DataFrame"
     """The results of ``run_experiment``, with each episode's steps as a list of lists of four.
 
     The file may have been through a spreadsheet: another separator, decimal commas, a title and
-    empty rows make no difference.
+    empty rows make no difference. Any other column stays text, unless each of its cells is a
+    number or flag just as Python prints it.
     """
     import pandas as pd
 
-    with Path(file_path).expanduser().open(encoding="utf-8-sig") as file:
-        n_titles, separator, names = _find_header(list(islice(file, MAX_TITLE_ROWS + 1)))
+    with Path(file_path).expanduser().open(encoding="utf-8-sig", newline="") as file:
+        n_titles, separator, header = _find_header(list(islice(file, MAX_TITLE_ROWS + 1)))
+        names = _names(header, separator)
         if missing := [column for column in COLUMNS if column not in names]:
             raise ValueError(f"{file_path} lacks the columns {', '.join(missing)}")
+        # Only where the header is padded, since elsewhere a leading space is part of the text.
+        is_padded = f" {STEPS}".casefold() in header.replace('"', "").casefold()
         file.seek(0)
+        for _ in range(n_titles + 1):
+            file.readline()
         frame = pd.read_csv(
             file,
             sep=separator,
             names=names,
-            dtype=dict.fromkeys(COLUMNS, str),
-            skipinitialspace=True,
-            skiprows=n_titles + 1,
+            dtype=str,
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=is_padded,
             skip_blank_lines=False,  # so that the index counts lines
             index_col=False,
         )
-    frame = frame.dropna(how="all")
+    frame = frame[frame.map(lambda text: isinstance(text, str) and not text.isspace()).any(axis=1)]
+    while names[-1].startswith(UNNAMED) and frame[names[-1]].isna().all():
+        del frame[names.pop()]
+    for column in (name for name in names if name not in COLUMNS):
+        frame[column] = _without_loss(frame[column])
     for column, kind in COLUMNS.items():
         cells = []
-        for index, text in zip(frame.index, frame[column].fillna("nan"), strict=True):
+        for index, text in zip(frame.index, frame[column].fillna(""), strict=True):
             try:
                 cells.append(_parsed(text, kind, separator))
             except ValueError as error:
@@ -72,19 +87,46 @@ def read_experiment_results(file_path: str | os.PathLike[str]) -> "pd.DataFrame"
     return frame.reset_index(drop=True)
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """The number of lines above it, its separator, and its names with ours spelled as usual."""
-    spelled = {column.casefold(): column for column in COLUMNS}
+def _find_header(lines: list[str]) -> tuple[int, str, str]:
+    """The number of lines above it, its separator, and its own line."""
     for n_titles, line in enumerate(lines):
         if STEPS.casefold() in line.casefold():
-            separator = max(",;\t|", key=line.count)
-            names = [name.strip('" \n') for name in line.rstrip(f"{separator}\n").split(separator)]
-            names = [name or f"Unnamed: {k}" for k, name in enumerate(names)]
-            return n_titles, separator, [spelled.get(name.casefold(), name) for name in names]
-    return 0, ",", []
+            found = {mark: len(COLUMNS.keys() & _names(line, mark)) for mark in ",;\t|"}
+            return n_titles, max(found, key=found.__getitem__), line
+    return 0, ",", ""
+
+
+def _names(header: str, separator: str) -> list[str]:
+    """The columns' names, with ours spelled as usual."""
+    spelled = {column.casefold(): column for column in COLUMNS}
+    cells = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
+    names = [cell.strip() or f"{UNNAMED}{k}" for k, cell in enumerate(cells)]
+    return [spelled.get(name.casefold(), name) for name in names]
+
+
+def _without_loss(texts: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Numbers or flags if they would be written just so again, or else the texts."""
+    values = {text: _spelled_value(text) for text in texts.dropna()}
+    kinds = set(map(type, values.values()))
+    return texts.map(values) if kinds <= {int, float} or kinds == {bool} else texts
+
+
+def _spelled_value(text: str) -> float | str:
+    if text in ("True", "False"):
+        return text == "True"
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    if math.isfinite(number) and text == repr(number):
+        return number
+    # Beyond 2**53, an empty cell or a fraction in the column would cost it digits.
+    return int(number) if abs(number) < 2**53 and text == str(int(number)) else text
 
 
 def _parsed(text: str, kind: type, separator: str) -> Any:
+    if kind is float and text.strip() in NOT_A_NUMBER:
+        return math.nan
     try:
         if kind is list:
             return json.loads(text)

@@ -1,0 +1,10 @@
+results_dir: results
+logs_dir: logs
+experiment_name: 1.10
+num_exp: 2
+num_workers: 1
+seed: 010
+max_steps: 2
+rate: 1e-3
+change_notification: yes
+scalar_reward: off
