@@ -64,6 +64,21 @@ cdef inline Streams keyed(uint64_t key):
 ISpawnableSeedSequence.register(Streams)
 
 
+def is_unseeded(generator):
+    """Whether this is ``default_rng()`` as it was made: at the start of 128 bits of entropy."""
+    bits = generator.bit_generator
+    sequence = bits.seed_seq
+    entropy = getattr(sequence, "entropy", None)
+    if type(bits) is not PCG64 or type(entropy) is not int or sequence.spawn_key:
+        return False
+    return entropy.bit_length() > 96 and bits.state == PCG64(sequence).state
+
+
+def assigned_generator(env):
+    """The base env's generator if it came from no seed, which Gymnasium marks with -1."""
+    return env._np_random if env._np_random_seed == -1 else None
+
+
 def reseed(source, sequence):
     """Restart a generator or a space in place, so that all who hold it draw the new numbers."""
     if isinstance(source, Generator):

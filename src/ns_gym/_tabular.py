@@ -16,7 +16,8 @@ Table = Mapping[Any, Row]
 def transition_table(env: gym.Env[Any, Any]) -> Table:
     """``table[s][a]``, a list of outcomes, as in Gymnasium's toy-text envs."""
     base = getattr(env, "unwrapped", None)
-    table = getattr(base, "transition_matrix", None) or getattr(base, "P", None)
+    tables = (getattr(base, name, None) for name in ("slip_table", "transition_matrix", "P"))
+    table = next(filter(None, tables), None)
     if not isinstance(table, Mapping):
         raise TypeError(f"{env} has no transition table: it needs P[state][action]")
     return table

@@ -1,4 +1,4 @@
-"""Drifting envs under Stable-Baselines3, and torch modules as agents."""
+"""Drifting envs under Stable-Baselines3, torch modules as agents, and tensors as observations."""
 
 import gymnasium as gym
 import numpy as np
@@ -79,3 +79,30 @@ def test_an_agent_with_a_network_sees_tensors_and_may_answer_with_one(tmp_path):
     )
     [steps] = read_experiment_results(tmp_path / "greedy.csv")["State-Action-Reward-NextState"]
     assert [action in (0, 1) for _, action, _, _ in steps] == [True] * 3
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_a_drifting_env_converts_to_tensors(name):
+    pytest.importorskip("array_api_compat")
+    env = gym.wrappers.NumpyToTorch(ENVS[name]())
+    envs = gym.wrappers.vector.NumpyToTorch(gym.vector.SyncVectorEnv([ENVS[name]] * 2))
+    for each in (env, envs):
+        each.reset(seed=0)
+        observation, *_, info = each.step(torch.as_tensor(each.action_space.sample()))
+        assert (observation["relative_time"] == 1).all()
+        if name == "FrozenLake":
+            assert info["transition_prob"].shape == (*observation["state"].shape, 3)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_simplegrid_converts_to_tensors(mode):
+    pytest.importorskip("array_api_compat")
+    maze = {"id": "gym_simplegrid:SimpleGrid-v0", "obstacle_map": ["000"], "start_loc": 1}
+    env = gym.wrappers.NumpyToTorch(gym.make(**maze, goal_loc=2))
+    env.reset()
+    assert env.step(torch.tensor(3))[4]["agent_xy"] == (0, 2)
+    envs = gym.make_vec(**maze, num_envs=2, goal_loc=2, autoreset_mode=mode)
+    envs = gym.wrappers.vector.NumpyToTorch(envs)
+    envs.reset()
+    observations, *_, info = envs.step(torch.tensor([2, 3]))
+    assert torch.equal(info.get("final_obs", observations), torch.tensor([0, 2]))

@@ -1,6 +1,7 @@
 """Users' own envs and update functions, and the rules of seeding."""
 
 import random
+import sys
 from collections import deque
 from copy import deepcopy
 
@@ -116,6 +117,76 @@ def test_an_error_in_the_base_env_leaves_the_run_as_it_was():
         env.reset(options={"port": 1})
     assert (env.unwrapped.wind, env.t) == (expected[0], 1)
     assert [env.step("go")[1] for _ in range(2)] == expected[1:]
+
+
+def test_an_error_in_one_function_does_not_move_another_on():
+    class Stalling(UpdateFn):
+        def _update(self, param, t):
+            if self.scheduler.start == t == 0:
+                self.scheduler.start = 1
+                raise ArithmeticError("stalled")
+            return param
+
+    env = sail({"wind": updates.StepWiseUpdate(ALWAYS, [10, 20]), "tide": Stalling(ALWAYS)})
+    env.reset()
+    with pytest.raises(ArithmeticError):
+        env.step("go")
+    assert [env.step("go")[1] for _ in range(2)] == [10, 20]
+
+
+def test_an_interrupt_on_any_line_leaves_a_whole_step_or_asks_for_a_reset():
+    def interrupt_at(countdown):
+        def trace(frame, event, argument):
+            if event == "line" and next(countdown, None) == 0:
+                raise KeyboardInterrupt
+            return trace
+
+        return trace
+
+    env = sail({"wind": updates.StepWiseUpdate(ALWAYS, [10, 20, 30])})
+    outcomes, tracer = set(), sys.gettrace()
+    for line in range(100):
+        env.reset(seed=0)
+        try:
+            sys.settrace(interrupt_at(iter(range(line, -1, -1))))
+            env.step("go")
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(tracer)
+        try:
+            outcomes.add((env.unwrapped.wind, env.t, float(env.step("go")[1])))
+        except gym.error.ResetNeeded:
+            outcomes.add(None)
+    assert outcomes == {(1, 0, 10), None, (10, 1, 20)}
+
+
+@pytest.mark.parametrize("seed", [None, 5])
+def test_envs_share_the_draws_of_a_users_function_only_if_it_has_a_seed(seed):
+    class Gust(UpdateFn):
+        def __init__(self):
+            super().__init__(ALWAYS)
+            self.rng = np.random.default_rng(seed)
+
+        def _update(self, param, t):
+            return self.rng.random()
+
+    gust = Gust()
+    assert (pay(sail({"wind": gust})) == pay(sail({"wind": gust}))) == (seed is not None)
+
+
+def test_the_spaces_are_float32_and_hold_a_change_of_any_size():
+    env = sail({"tide": updates.CyclicUpdate(ALWAYS, [1e200, 0.1])}, True, True)
+    sizes, time = (env.observation_space[key] for key in ("delta_change", "relative_time"))
+    assert sizes["tide"] == gym.spaces.Box(-np.inf, np.inf, (), np.float32)
+    assert time == gym.spaces.Box(0, np.inf, (), np.float32)
+    assert [x in time for x in (3, 0.1, -1, np.nan, [1], "1")] == [True, True] + [False] * 4
+    env.reset()
+    for sign in (1, -1):
+        observation, *_, info = env.step("go")
+        assert observation["delta_change"] in sizes
+        assert np.float32(observation["delta_change"]["tide"]) == sign * np.finfo(np.float32).max
+        assert info["Ground Truth Delta Change"] == {"tide": sign * 1e200}
 
 
 def test_one_function_on_two_parameters_keeps_two_cursors():

@@ -76,6 +76,59 @@ def test_one_seed_gives_one_run_whoever_plans_in_between(setup, roll):
     assert not same(runs[0][0], runs[2][0])
 
 
+def pickled(env):
+    return pickle.loads(pickle.dumps(env))
+
+
+def drift_of(transitions):
+    return [info["Ground Truth Delta Change"] for *_, info in transitions]
+
+
+@pytest.mark.parametrize(
+    "copy", [pickled, deepcopy, lambda env: deepcopy(pickled(env))], ids=["pickle", "deep", "both"]
+)
+def test_copies_of_a_new_env_drift_differently(setup, roll, copy):
+    env, runs = setup.make(setup.random_drift(), in_sim_change=True), []
+    for twin in (copy(env), copy(env)):
+        twin.reset()
+        runs.append((twin.get_planning_env().np_random.random(), drift_of(roll(twin, 25))))
+    assert runs[0][0] != runs[1][0]
+    assert runs[0][1] != runs[1][1]
+
+
+@pytest.mark.parametrize("on_base", [False, True])
+def test_an_assigned_generator_fixes_the_drift(setup, roll, on_base):
+    env = setup.make(setup.random_drift())
+
+    def run(seed):
+        (env.unwrapped if on_base else env).np_random = np.random.default_rng(seed)
+        env.reset()
+        first = drift_of(roll(env, 15))
+        env.reset()
+        return first, drift_of(roll(env, 15))
+
+    first, second = run(0)
+    assert first != second
+    assert run(0) == (first, second) != run(1)
+
+
+def test_large_seeds_give_their_own_drift(setup, roll):
+    env, runs = setup.make(setup.random_drift()), set()
+    for seed in (0, 2**32, 2**53, 2**53 + 1, 2**64):
+        env.reset(seed=seed)
+        runs.add(str(drift_of(roll(env, 15))))
+    assert len(runs) == 5
+
+
+def test_each_env_owns_its_metadata(setup):
+    env, other = setup.make(), setup.make()
+    twin = deepcopy(env)
+    env.metadata["mark"] = True
+    assert env.unwrapped.metadata["mark"]
+    shared = [each for each in (other, twin, type(env.unwrapped)) if each.metadata.pop("mark", 0)]
+    assert not shared
+
+
 def test_a_refused_step_or_reset_changes_nothing(setup, roll):
     env, untouched = setup.make(setup.random_drift()), setup.make(setup.random_drift())
     with pytest.raises(ResetNeeded):

@@ -1,11 +1,13 @@
 from collections import Counter
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from gymnasium.error import ResetNeeded
 
 from ns_gym import update_functions as updates
+from ns_gym.benchmark_algorithms import RATS
 from ns_gym.envs import Bridge
 from ns_gym.schedulers import ContinuousScheduler, DiscreteScheduler
 from ns_gym.wrappers import NSBridgeWrapper, NSCliffWalkingWrapper, NSFrozenLakeWrapper
@@ -160,3 +162,42 @@ def test_the_bridge_by_itself(capsys):
 def test_bad_arguments_are_refused(build, error, cause):
     with pytest.raises(error, match=cause):
         build()
+
+
+def test_the_bridges_table_is_a_dict_of_its_own():
+    env = bridge()
+    table = env.transition_matrix
+    assert (type(table), type(table[20]), list(table)) == (dict, dict, list(range(40)))
+    assert table[20][2] == [(1, 21, 0, False), (0, 12, 0, False), (0, 28, 0, False)]
+    table[20][2].clear()
+    assert env.unwrapped.transition_matrix[20][2][0] == (1, 21, 0, False)
+
+
+def test_the_bridge_gives_the_slip_of_each_side():
+    left, right = [0.8, 0.1, 0.1], [0.6, 0.3, 0.1]
+    drift = {"P_right": updates.DistributionStepWiseUpdate(ALWAYS, [right])}
+    env = NSBridgeWrapper(gym.make("ns_gym/Bridge-v0"), drift, initial_prob_dist=(left, left))
+    env.reset(seed=0)
+    env.step(0)
+    base = env.unwrapped
+    assert [base.left_side_prob, base.right_side_prob] == [left, right]
+    assert [base.get_loc_based_prob((2, column)) for column in (3, 4)] == [left, right]
+    base.left_side_prob, base.right_side_prob = right, left
+    assert [env.transition_matrix[state][0][0][0] for state in (19, 20)] == [0.6, 0.8]
+
+
+def test_the_bridge_collects_frames_and_planners_see_through_that():
+    env = NSBridgeWrapper(gym.make("ns_gym/Bridge-v0", render_mode="rgb_array_list"), {})
+    env.reset(seed=0)
+    env.step(RATS(env.action_space, L_p=0).act(env=env.get_planning_env()))
+    frames = np.array(env.render())
+    assert frames.shape == (2, 160, 256, 3)
+    agents = (frames[:, ::32, ::32] == (255, 205, 0)).all(axis=-1)
+    assert [np.flatnonzero(agent).tolist() for agent in agents] == [[20], [21]]
+
+
+def test_a_vector_env_stacks_the_slips():
+    envs = gym.vector.SyncVectorEnv([lambda: lake(is_slippery=True)] * 2)
+    envs.reset(seed=0)
+    slips = envs.step([0, 0])[4]["transition_prob"]
+    assert (slips.shape, slips.dtype) == ((2, 3), float)

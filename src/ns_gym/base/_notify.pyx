@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.float cimport FLT_MAX
 from libc.math cimport fabs
 
 from ns_gym.base.reward import Reward
@@ -15,14 +16,17 @@ def notify(wrapper, state, reward, info, env_change, delta_change):
     cdef bint sized = wrapper.delta_change_notification
     cdef bint told = given_flags and wrapper.change_notification and wrapper.drifting
     cdef dict true_flags = {}, true_deltas = {}, flags = {}, deltas = {}, marks = {}
-    cdef double total_size = 0
+    cdef double size, total_size = 0
     cdef bint changed
     for name in as_dict(wrapper.tunable_params):
         changed, delta = given_flags.get(name), float(given_deltas.get(name) or 0.0)
         true_flags[name], true_deltas[name] = <int> changed, delta
         changed, delta = changed and told, delta if told and sized else 0.0
         flags[name], marks[name], deltas[name] = <int> changed, changed, delta
-        total_size += fabs(delta)
+        size = fabs(delta)
+        if size > FLT_MAX:  # the space is float32
+            deltas[name] = FLT_MAX if delta > 0 else -FLT_MAX
+        total_size += size
     t = wrapper.t
     observation = {"state": state, "env_change": flags, "delta_change": deltas, "relative_time": t}
 

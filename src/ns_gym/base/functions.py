@@ -13,7 +13,7 @@ from numpy.random import Generator, SeedSequence
 from ns_gym import _check
 from ns_gym._copying import Constant
 from ns_gym._distributions import as_distribution, distance_moved
-from ns_gym._random import GENERATORS, reseed
+from ns_gym._random import GENERATORS, is_unseeded, reseed
 from ns_gym.base._functions import Snapshot, call_update
 
 Seed = int | SeedSequence | None
@@ -49,7 +49,7 @@ class Stateful(ABC):
     """
 
     rng: Generator
-    _unseeded = False
+    _unseeded: bool | None = None  # None if a subclass has made its own ``rng``
     _rewind_point: Snapshot
 
     def seed(self, seed: Seed = None) -> None:
@@ -81,6 +81,16 @@ class Stateful(ABC):
         # isinstance is slow on an ABC.
         return [part for part in _contents(vars(self).values()) if Stateful in type(part).__mro__]
 
+    def _unseeded_generators(self) -> Iterator[Generator]:
+        """Those that nobody has seeded, here and below. Copies must not share their draws."""
+        for part in _contents(vars(self).values()):
+            if isinstance(part, Stateful):
+                yield from part._unseeded_generators()
+            elif isinstance(part, Generator):
+                known = self._unseeded if part is vars(self).get("rng") else None
+                if is_unseeded(part) if known is None else known:
+                    yield part
+
     def _forget_draws(self) -> None:
         """Drop whatever has been drawn ahead of time, here and below."""
         for part in self._stateful_members():
@@ -88,8 +98,6 @@ class Stateful(ABC):
 
     def _mark_start(self) -> None:
         """Make the present state the one to rewind to. It is called on a wrapper's own copy."""
-        if self._unseeded:
-            self._start_rng(None)  # or all copies of one function would draw the same numbers
         self._forget_draws()
         for part in self._stateful_members():
             part._mark_start()

@@ -8,15 +8,19 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
 
 class ScalarBox(spaces.Box):
-    """A Box of shape () that holds plain numbers; Gymnasium's own warns about each one."""
+    """A float32 Box of shape () that holds plain numbers; Gymnasium's own warns about each one."""
 
     def __init__(self, low: float) -> None:
-        super().__init__(low, np.inf, (), np.float64)
+        super().__init__(low, np.inf, (), np.float32)
 
     def contains(self, x: Any) -> bool:
-        return super().contains(np.asarray(x))
+        number = np.asarray(x)
+        is_number = number.shape == () and number.dtype.kind in "biuf"
+        return is_number and max(float(self.low), -FLOAT32_MAX) <= float(number) <= FLOAT32_MAX
 
 
 def observation_space(state_space: spaces.Space[Any], names: Collection[str]) -> spaces.Dict:

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import gymnasium as gym
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import RecordConstructorArgs
-from numpy.random import SeedSequence
+from numpy.random import Generator, SeedSequence
 
 from ns_gym import _check
 from ns_gym._copying import clone, layers
-from ns_gym._random import Streams
+from ns_gym._random import Streams, assigned_generator, reseed
 from ns_gym.base import stock
 from ns_gym.base._functions import rewind
 from ns_gym.base._notify import notify
@@ -81,7 +81,7 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self.in_sim_change = _check.flag(in_sim_change, "in_sim_change")
         self.scalar_reward = _check.flag(scalar_reward, "scalar_reward")
         self.persistent_params = _check.flag(persistent_params, "persistent_params")
-        self.tunable_params = self._own_copies(tunable_params)
+        self.tunable_params, unseeded = self._own_copies(tunable_params)
         if kwargs:
             message = f"{type(self).__name__} does not use the arguments {', '.join(kwargs)}"
             constructors = sum("__init__" in vars(cls) for cls in type(self).__mro__[:-1])
@@ -102,14 +102,23 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self.has_reset = False
         self.t = 0
         self._streams = Streams.from_seed(None)
+        # The first reset gives these entropy, and leaves None. If they got it here, all pickles
+        # of a new env would share it.
+        self._awaiting_entropy: list[Generator] | None = unseeded
+        self._followed: Generator | None = None  # the last one that was assigned to np_random
+        # Vector envs write into it, and Gymnasium's envs leave it on their class.
+        vars(env.unwrapped).setdefault("metadata", dict(env.unwrapped.metadata))
 
-    def _own_copies(self, functions: Mapping[str, UpdateFn]) -> dict[str, UpdateFn]:
+    def _own_copies(
+        self, functions: Mapping[str, UpdateFn]
+    ) -> tuple[dict[str, UpdateFn], list[Generator]]:
+        """A copy of each function, and the generators in those that have no seed."""
         if not isinstance(functions, Mapping):
             raise TypeError(
                 f"tunable_params must map names to update functions, got {reprlib.repr(functions)}"
             )
         known = self._known_names()
-        copies = {}
+        copies, unseeded = {}, []
         for name, function in functions.items():
             if known is not None and name not in known:
                 spelling = _check.choice(name, "parameter", known)
@@ -117,9 +126,10 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             if not isinstance(function, UpdateFn):
                 raise TypeError(f"{name} needs an UpdateFn instance, got {reprlib.repr(function)}")
             # One at a time, so that a function given twice does not share its cursor.
-            copies[name] = deepcopy(function)
+            copies[name], generators = deepcopy((function, list(function._unseeded_generators())))
             copies[name]._mark_start()
-        return copies
+            unseeded += generators
+        return copies, unseeded
 
     def _known_names(self) -> Mapping[str, Any] | None:
         """The parameters that may drift; None if any name will do."""
@@ -145,24 +155,40 @@ class NSWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Start an episode. A seed fixes the base env, the drift and the streams of copies."""
+        """Start an episode. A seed fixes the base env, the drift and the streams of copies.
+
+        So does a generator that has been assigned to ``np_random`` since the last reset.
+        """
+        drift_seed, assigned = None, assigned_generator(self.unwrapped)
         if seed is not None:
-            seed = _check.integer(seed, "seed", 0)
+            drift_seed = seed = _check.integer(seed, "seed", 0)
+        elif assigned is not None and assigned is not self._followed:
+            # From a copy, so that the base env draws what it would without this wrapper.
+            drift_seed = int.from_bytes(deepcopy(assigned).bytes(16), "little")
         state, info = self.env.reset(seed=seed, options=options)
-        if seed is None:
+        self._restart_drift(drift_seed)
+        self._followed = assigned_generator(self.unwrapped)
+        self.t = 0
+        self.has_reset = True
+        observation, _, info = notify(self, state, 0.0, info, None, None)
+        return observation, info
+
+    def _restart_drift(self, seed: int | None) -> None:
+        if seed is not None:
+            self._streams = Streams.from_seed(seed)
+        elif self._awaiting_entropy is None:
             self._streams.next_key()
         else:
-            self._streams = Streams.from_seed(seed)
+            self._streams = Streams.from_seed(None)
+            for generator in self._awaiting_entropy:
+                reseed(generator, SeedSequence())
+        self._awaiting_entropy = None
         for index, function in enumerate(self.tunable_params.values()):
             if not self.persistent_params:
                 rewind(function, self._streams)
             if seed is not None:
                 # Through the class, since a subclass may well keep a number under that name.
                 type(function).seed(function, SeedSequence(seed, spawn_key=(index,)))
-        self.t = 0
-        self.has_reset = True
-        observation, _, info = notify(self, state, 0.0, info, None, None)
-        return observation, info
 
     def freeze(self: Self, mode: bool = True) -> Self:
         """Stop the drift, or with False resume it. Time runs on, and a reset does not unfreeze."""

@@ -29,6 +29,7 @@ _TRANSPARENT = {
     wrappers.RecordEpisodeStatistics,
     wrappers.HumanRendering,
     wrappers.RecordVideo,
+    wrappers.RenderCollection,
     FlatObservation,
 }
 # By name, so that none of them has to be imported. A subclass's own step has another name.

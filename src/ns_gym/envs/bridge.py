@@ -16,6 +16,16 @@ from ns_gym.envs.layout import LEFT_DOWN_RIGHT_UP, lay_out, rewards_by_letter
 MAPS = {"bridge": ("HHHHHHHH", "FFFFFHHH", "GFHFSFFG", "FFFFFHHH", "HHHHHHHH")}
 REWARDS = {"S": 0.0, "F": 0.0, "H": -1.0, "G": 1.0}
 SLIPS = ("P", "P_left", "P_right")
+LETTER_RGB = {
+    b"S": (255, 255, 255),
+    b"F": (255, 255, 255),
+    b"H": (0, 0, 0),
+    b"G": (0, 200, 0),
+    b"X": (255, 205, 0),
+}
+TILE_PX = 32
+
+Transitions = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 
 
 class Bridge(gym.Env[int, int]):
@@ -34,7 +44,7 @@ class Bridge(gym.Env[int, int]):
         epsilon: has no meaning, and must be left as it is.
         split_probs: use ``P_left`` in columns 0 to 3 and ``P_right`` in the rest, not ``P``.
         render_mode: "ansi" makes ``render`` return the map, which it otherwise prints. "human"
-            prints it after every step too.
+            prints it after every step too. "rgb_array" returns a picture of it.
 
     >>> env = Bridge()
     >>> env.reset(seed=0)
@@ -43,7 +53,7 @@ class Bridge(gym.Env[int, int]):
     [(21, 0.0, False), (22, 0.0, False), (23, 1.0, True)]
     """
 
-    metadata = {"render_modes": ["human", "ansi"], "render_fps": 4}  # noqa: RUF012
+    metadata = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012
     follows_table = True
 
     def __init__(
@@ -56,8 +66,10 @@ class Bridge(gym.Env[int, int]):
     ) -> None:
         if epsilon != 0.5:
             raise ValueError("epsilon is not supported: set the slip with global_init_probs")
+        self.metadata = dict(self.metadata)  # vector envs write into it
         if render_mode is not None:
-            self.render_mode = _check.choice(render_mode, "render_mode", ("human", "ansi"))
+            modes = self.metadata["render_modes"]
+            self.render_mode = _check.choice(render_mode, "render_mode", modes)
         self._rows = MAPS[_check.choice(map_name, "map_name", MAPS)]
         self.map = np.asarray(self._rows, dtype="c")
         self.nrow, self.ncol = self.map.shape
@@ -87,8 +99,35 @@ class Bridge(gym.Env[int, int]):
         self._table = SlipTable(cells, self.P, self.P)
 
     @property
-    def transition_matrix(self) -> SlipTable:
-        """``[s][a]`` lists ``(probability, next state, reward, terminated)``."""
+    def left_side_prob(self) -> list[float]:
+        """``P_left`` by another name."""
+        return self.P_left
+
+    @left_side_prob.setter
+    def left_side_prob(self, probabilities: list[float]) -> None:
+        self.P_left = probabilities
+
+    @property
+    def right_side_prob(self) -> list[float]:
+        """``P_right`` by another name."""
+        return self.P_right
+
+    @right_side_prob.setter
+    def right_side_prob(self, probabilities: list[float]) -> None:
+        self.P_right = probabilities
+
+    def get_loc_based_prob(self, coord: Sequence[int]) -> list[float]:
+        """``P_left`` or ``P_right``, by the half that ``(row, column)`` is in."""
+        return self.P_left if coord[1] < self.ncol // 2 else self.P_right
+
+    @property
+    def transition_matrix(self) -> Transitions:
+        """A new dict, whose ``[s][a]`` lists ``(probability, next state, reward, terminated)``."""
+        return {state: dict(row) for state, row in self.slip_table.items()}
+
+    @property
+    def slip_table(self) -> SlipTable:
+        """The same, read-only, with each row built only when it is read."""
         zones = (self.P_left, self.P_right) if self.split_probs else (self.P, self.P)
         return self._table.with_slips(zones)
 
@@ -101,12 +140,12 @@ class Bridge(gym.Env[int, int]):
         self.s, self._has_reset = self._start, True
         if self.render_mode == "human":
             self.render()
-        return self.s, {"prob": self.transition_matrix[self.s][0][0][0]}
+        return self.s, {"prob": self.slip_table[self.s][0][0][0]}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if not self._has_reset:
             raise ResetNeeded("call reset() before step()")
-        outcomes = self.transition_matrix[self.s][checked_action(self.action_space, action)]
+        outcomes = self.slip_table[self.s][checked_action(self.action_space, action)]
         chosen = pick([outcome[0] for outcome in outcomes], self.np_random.random())
         probability, self.s, reward, terminated = outcomes[chosen]
         if self.render_mode == "human":
@@ -117,6 +156,9 @@ class Bridge(gym.Env[int, int]):
         """The map's letters, with X for the agent."""
         letters = self.map.copy()
         letters.flat[self.s] = b"X"
+        if self.render_mode == "rgb_array":
+            tiles = np.array([[LETTER_RGB[letter] for letter in row] for row in letters], np.uint8)
+            return tiles.repeat(TILE_PX, axis=0).repeat(TILE_PX, axis=1)
         text = "".join(f"{row.tobytes().decode()}\n" for row in letters)
         if self.render_mode == "ansi":
             return text

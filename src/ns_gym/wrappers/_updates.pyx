@@ -14,13 +14,19 @@ cnp.import_array()
 cdef tuple FLOATS = (float, np.floating)
 
 
-def propose(dict functions not None, dict tunables not None, env, t):
-    """Ask each update function. Gives the updates that are allowed, and the names refused."""
+def propose(dict functions not None, dict tunables not None, dict answers not None, env, t):
+    """Gives the updates that are allowed, and the names refused.
+
+    Each update function is asked unless it is in ``answers``, where what it returns is added.
+    """
     cdef dict values = {}, flags = {}, deltas = {}
     cdef list refused = []
     for name, function in functions.items():
         tunable = tunables[name]
-        value, updated, delta = function(tunable.get(env), t)
+        answer = answers.get(name)
+        if answer is None:
+            answer = answers[name] = function(tunable.get(env), t)
+        value, updated, delta = answer
         if not updated:
             continue
         if not is_allowed(value, tunable.constraint):
@@ -55,7 +61,7 @@ def assign(dict values not None, dict tunables not None, env):
                 before = own_copy(old)
                 tunable.set(env, own_copy(value))
                 replaced[name] = before
-    except Exception:
+    except BaseException:
         for name, value in replaced.items():
             tunables[name].set(env, value)
         raise

@@ -13,7 +13,7 @@ from ns_gym import _check
 from ns_gym._actions import checked_action
 from ns_gym._copying import ENV_CONSTANTS, STREAMS, Shared, clone_env
 from ns_gym._distributions import as_distribution
-from ns_gym._random import Streams
+from ns_gym._random import Streams, assigned_generator
 from ns_gym.base import stock
 from ns_gym.base._functions import rewind
 from ns_gym.base.functions import UpdateDistributionFn, UpdateFn
@@ -26,7 +26,7 @@ Updates = tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # new values, f
 
 _NO_UPDATES: Updates = ({}, {}, {})
 _CONSTANT = ENV_CONSTANTS | {"tunables", "_starting", "_initial", "_ordered", "_actions"}
-_NOT_COPIED = _CONSTANT | {"_base", "_streams", "_pending"}  # a copy gets its own of these
+_NOT_COPIED = _CONSTANT | {"_base", "_streams", "_answers", "_followed"}  # a copy gets its own
 
 
 class Undisclosed(Shared, UpdateFn):
@@ -65,7 +65,8 @@ class DriftWrapper(NSWrapper):
 
     A step asks the update functions with the present ``t``, drops the values that break a
     constraint, writes the others, and steps the base env under them. A step or reset that raises
-    leaves the parameters as they were. The other arguments are those of ``NSWrapper``.
+    leaves the parameters as they were, and after Ctrl-C in one, the env needs a reset. The other
+    arguments are those of ``NSWrapper``.
 
     Args:
         tunables: a ``Tunable`` for each parameter that may drift. A subclass can override
@@ -111,7 +112,8 @@ class DriftWrapper(NSWrapper):
             self._check_fit(name, value)
         self._initial = {name: self._starting[name] for name in self.tunable_params}
         self._ordered = [(name, t.at_most) for name, t in self.tunables.items() if t.at_most]
-        self._pending: Updates | None = None
+        # Those of the update functions, kept until a step succeeds so that a retry asks no more.
+        self._answers: dict[str, Any] = {}
         self._actions = env.action_space  # spares each step the walk through the wrappers
         self._open_door()
 
@@ -122,8 +124,8 @@ class DriftWrapper(NSWrapper):
     def _prepare_env(self) -> None:
         """Hook: change the base env, once the arguments have been checked."""
 
-    def _add_info(self, info: dict[str, Any]) -> None:
-        """Hook: add to a step's info."""
+    def _amend(self, transition: Transition) -> None:
+        """Hook: change a step's observation or info in place."""
 
     def _record(self, **arguments: Any) -> None:
         """Note a subclass's own arguments, so that the env can be rebuilt from its spec."""
@@ -172,23 +174,28 @@ class DriftWrapper(NSWrapper):
         if not self.has_reset:
             raise ResetNeeded("call reset() before step()")
         action = checked_action(self._actions, action)
-        if not self.drifting:
-            self._pending = None
-        elif self._pending is None:  # kept until a step succeeds, so that a retry draws no more
-            updates, refused = propose(self.tunable_params, self.tunables, self._base, self.t)
-            if refused or self._ordered:
-                self._enforce_constraints(updates, refused)
-            self._pending = updates
-        values, flags, deltas = self._pending or _NO_UPDATES
-        replaced = assign(values, self.tunables, self._base)
+        updates, replaced = _NO_UPDATES, {}
         try:
+            if self.drifting:
+                updates, refused = propose(
+                    self.tunable_params, self.tunables, self._answers, self._base, self.t
+                )
+                if refused or self._ordered:
+                    self._enforce_constraints(updates, refused)
+            values, flags, deltas = updates
+            replaced = assign(values, self.tunables, self._base)
             transition = NSWrapper.step(self, action, flags, deltas)
-        except Exception:
-            assign(replaced, self.tunables, self._base)
+            self._answers = {}
+        except BaseException as error:
+            self._back_out(replaced, error)
             raise
-        self._pending = None
-        self._add_info(transition[4])
+        self._amend(transition)
         return transition
+
+    def _back_out(self, replaced: dict[str, Any], error: BaseException) -> None:
+        if not isinstance(error, Exception):  # an interrupt, which may have landed on any line
+            self.has_reset = False
+        assign(replaced, self.tunables, self._base)
 
     def _enforce_constraints(self, updates: Updates, refused: list[str]) -> None:
         for name in refused:
@@ -212,20 +219,24 @@ class DriftWrapper(NSWrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         initial = {} if self.persistent_params else self._initial
-        replaced = assign(initial, self.tunables, self._base)
+        replaced = {}
         try:
+            replaced = assign(initial, self.tunables, self._base)
             start = NSWrapper.reset(self, seed=seed, options=options)
-        except Exception:
-            assign(replaced, self.tunables, self._base)
+            self._answers, self._actions = {}, self.env.action_space
+        except BaseException as error:
+            self._back_out(replaced, error)
             raise
-        self._pending, self._actions = None, self.env.action_space
         return start
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
-        streams = memo.get(STREAMS) or self._streams.fork(self.t)
+        is_new = self._awaiting_entropy is not None  # then its pickles have the same streams
+        source = Streams.from_seed(None) if is_new else self._streams
+        streams = memo.get(STREAMS) or source.fork(self.t)
         twin = clone_env(self, streams, memo, _NOT_COPIED)
-        twin._streams, twin._pending = Streams(streams.next_key()), None
+        twin._streams, twin._answers = Streams(streams.next_key()), {}
         twin._base, twin.is_sim_env = twin.env.unwrapped, True
+        twin._followed = assigned_generator(twin._base)
         twin._open_door()
         for function in twin.tunable_params.values():
             if function is not _UNDISCLOSED:

@@ -1,22 +1,38 @@
 """Drift for Gymnasium's MuJoCo envs. Importing this module does not import MuJoCo."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from copy import copy, deepcopy
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ns_gym import _check
 from ns_gym.base import stock
 from ns_gym.base.mujoco_params import MUJOCO_GETTERS, Accessors
+from ns_gym.base.reward import Reward
+from ns_gym.base.wrapper import Transition
 from ns_gym.wrappers.drift import DriftWrapper
-from ns_gym.wrappers.tunable import NOT_NEGATIVE, ConstraintViolationWarning, Range, Tunable
+from ns_gym.wrappers.tunable import (
+    LARGEST,
+    NOT_NEGATIVE,
+    SIGNED,
+    ConstraintViolationWarning,
+    Range,
+    Tunable,
+)
 
 __all__ = ["ConstraintViolationWarning", "MujocoWrapper", "param_look_up"]
 
 Self = TypeVar("Self", bound="MujocoWrapper")
 
 _REBUILT = ("model", "mujoco_renderer")
-_MASS_KG = Range(1e-6, open_low=True)
+_MASS_KG = Range(1e-6, LARGEST, open_low=True)
+_RUNAWAY = 1e6  # a position or speed, in SI units
+_FAILURES = ("mjWARN_INERTIA", "mjWARN_BADQPOS", "mjWARN_BADQVEL", "mjWARN_BADQACC")
 
 
 def param_look_up(class_name: str, name: str) -> list[Accessors]:
@@ -35,7 +51,7 @@ def _set_gravity_z(env: Any, value: float) -> None:
 
 def _tunable(name: str, accessors: Accessors) -> Tunable:
     if name == "gravity":
-        return Tunable(_get_gravity_z, _set_gravity_z)
+        return Tunable(_get_gravity_z, _set_gravity_z, SIGNED)
     return Tunable(*accessors, _MASS_KG if name.endswith("_mass") else NOT_NEGATIVE)
 
 
@@ -46,17 +62,48 @@ def _rebuilt_around(data: Any, base: Any) -> dict[str, Any]:
     return {"model": renderer.model, "data": data, "mujoco_renderer": renderer}
 
 
+def _has_diverged(data: Any) -> bool:
+    """MuJoCo counts the failures that it notices, and goes on from the model's pose at rest."""
+    kinds = import_module("mujoco").mjtWarning
+    if any(data.warning[getattr(kinds, name)].number for name in _FAILURES):
+        return True
+    return not np.abs(np.concatenate([data.qpos, data.qvel])).max() < _RUNAWAY
+
+
 class MujocoWrapper(DriftWrapper):
     """One of the ten MuJoCo envs, with drifting gravity, masses, damping or friction.
 
     ``gravity`` is a vector, whose z component the update function moves. A body's inertia scales
     with its mass. MuJoCo gives a contact the larger friction of its two sides, so the robot's
     friction scales with ``floor_friction``.
+
+    End: also truncates, with a warning, if the simulation diverges. That step pays 0 and repeats
+    the state before it, and its info has ``diverged`` in place of the base env's entries.
     """
 
     def declare_tunables(self) -> Mapping[str, Tunable]:
         accessors = stock.required_entry(self, MUJOCO_GETTERS)
         return {name: _tunable(name, pair) for name, pair in accessors.items()}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, info = super().reset(seed=seed, options=options)
+        self._last_state = copy(observation["state"])
+        return observation, info
+
+    def step(self, action: Any) -> Transition:  # type: ignore[override]
+        observation, reward, terminated, truncated, info = super().step(action)
+        if math.isfinite(reward) and not _has_diverged(self.unwrapped.data):
+            self._last_state = copy(observation["state"])
+            return observation, reward, terminated, truncated, info
+        names = ", ".join(self.tunable_params)
+        message = f"the simulation diverged under the drift of {names}: the episode is truncated"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        observation["state"] = copy(self._last_state)
+        reward = replace(reward, reward=0.0) if isinstance(reward, Reward) else 0.0
+        truths = {key: value for key, value in info.items() if key.startswith("Ground Truth")}
+        return observation, reward, False, True, truths | {"diverged": True}
 
     def _as_shown(self, name: str, value: Any) -> Any:
         if name != "gravity":

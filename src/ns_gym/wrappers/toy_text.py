@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ns_gym import _check
-from ns_gym._distributions import as_distribution
+from ns_gym._distributions import as_distribution, as_probabilities
 from ns_gym.base import UpdateFn, stock
-from ns_gym.base.wrapper import Env
+from ns_gym.base.wrapper import Env, Transition
 from ns_gym.envs._slip import SlipTable, get_slip, set_slip
-from ns_gym.envs.bridge import SLIPS
+from ns_gym.envs.bridge import SLIPS, Transitions
 from ns_gym.envs.layout import (
     LEFT_DOWN_RIGHT_UP,
     UP_RIGHT_DOWN_LEFT,
@@ -58,8 +58,8 @@ class ToyTextWrapper(DriftWrapper):
     def transition_prob(self, probabilities: Sequence[float]) -> None:
         set_slip(self._base, probabilities)
 
-    def _add_info(self, info: dict[str, Any]) -> None:
-        info["transition_prob"] = get_slip(self._base)
+    def _amend(self, transition: Transition) -> None:
+        transition[4]["transition_prob"] = as_probabilities(get_slip(self._base))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -227,7 +227,7 @@ class NSBridgeWrapper(DriftWrapper):
             self.initial_prob_dist = list(starts.values()) if is_pair else starts["P"]
 
     @property
-    def transition_matrix(self) -> SlipTable:
-        """``[s][a]`` lists ``(probability, next state, reward, terminated)``."""
-        table: SlipTable = self.unwrapped.transition_matrix
+    def transition_matrix(self) -> Transitions:
+        """A new dict, whose ``[s][a]`` lists ``(probability, next state, reward, terminated)``."""
+        table: Transitions = self.unwrapped.transition_matrix
         return table

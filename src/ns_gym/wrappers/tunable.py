@@ -33,8 +33,12 @@ class Range:
         return low if self.high == math.inf else f"{low} and at most {self.high:g}"
 
 
-POSITIVE = Range(0, open_low=True)
-NOT_NEGATIVE = Range(0)
+# Far beyond any physical value, and near enough to 1 that no equation of motion overflows.
+LARGEST = 1e12
+SIGNED = Range(-LARGEST, LARGEST)
+NOT_NEGATIVE = Range(0, LARGEST)
+POSITIVE = Range(0, LARGEST, open_low=True)
+DIVISOR = Range(1 / LARGEST, LARGEST)
 
 
 @dataclass(frozen=True)
