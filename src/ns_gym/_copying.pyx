@@ -62,9 +62,8 @@ cdef tuple COPY_HOOKS = (
 )
 cdef tuple ACTION_SPACES = ("action_space", "_action_space")
 cdef tuple SPACES = (*ACTION_SPACES, "observation_space", "_observation_space")
-cdef tuple METADATA = ("metadata", "_metadata")
 cdef frozenset NOTHING = frozenset()
-ENV_CONSTANTS = frozenset({*METADATA, "_saved_kwargs", "_previous_data", *SPACES})
+ENV_CONSTANTS = frozenset({"metadata", "_saved_kwargs", "_previous_data", *SPACES})
 cdef str SAMPLER = "ns_gym.sampler"  # in a memo: the generator of all the copy's action spaces
 cdef object new_object = object.__new__, new_tuple = tuple.__new__, Env = gym.Env
 
@@ -252,9 +251,8 @@ cdef int detach(env, Streams streams, dict memo) except -1:
             if SAMPLER not in memo:
                 memo[SAMPLER] = streams.generator()
             members[name] = with_generator(members[name], memo[SAMPLER])
-    for name in METADATA:
-        if type(metadata := members.get(name)) is dict:
-            members[name] = (<dict> metadata).copy()
+    if type(metadata := members.get("metadata")) is dict:
+        members["metadata"] = (<dict> metadata).copy()
     if "_np_random_seed" in members:
         members["_np_random_seed"] = -1  # Gymnasium's mark for an unknown seed
     if members.get("render_mode") == "human":

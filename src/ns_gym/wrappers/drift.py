@@ -13,7 +13,7 @@ from ns_gym import _check
 from ns_gym._actions import checked_action
 from ns_gym._copying import ENV_CONSTANTS, STREAMS, Shared, clone_env
 from ns_gym._distributions import as_distribution
-from ns_gym._random import Streams, assigned_generator
+from ns_gym._random import Streams
 from ns_gym.base import stock
 from ns_gym.base._functions import rewind
 from ns_gym.base.functions import UpdateDistributionFn, UpdateFn
@@ -230,13 +230,12 @@ class DriftWrapper(NSWrapper):
         return start
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
-        is_new = self._awaiting_entropy is not None  # then its pickles have the same streams
-        source = Streams.from_seed(None) if is_new else self._streams
+        # Until the first reset, all pickles of an env have the same streams.
+        source = self._streams if self._awaiting_entropy is None else Streams.from_seed(None)
         streams = memo.get(STREAMS) or source.fork(self.t)
         twin = clone_env(self, streams, memo, _NOT_COPIED)
-        twin._streams, twin._answers = Streams(streams.next_key()), {}
+        twin._streams, twin._answers, twin._followed = Streams(streams.next_key()), {}, None
         twin._base, twin.is_sim_env = twin.env.unwrapped, True
-        twin._followed = assigned_generator(twin._base)
         twin._open_door()
         for function in twin.tunable_params.values():
             if function is not _UNDISCLOSED:
