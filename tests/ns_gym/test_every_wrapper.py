@@ -7,6 +7,7 @@ from copy import deepcopy
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import TaxiEnv
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
@@ -222,6 +223,6 @@ def test_a_registered_factory_gives_the_wrapper_outermost(setup, roll, monkeypat
 
 def test_a_wrapper_names_the_envs_and_parameters_that_it_takes(setup):
     with pytest.raises(TypeError, match="not TaxiEnv"):
-        setup.wrapper(gym.envs.toy_text.TaxiEnv(), {})
+        setup.wrapper(TaxiEnv(), {})
     with pytest.raises(ValueError, match=f"'colour'.*Known: .*{setup.name}"):
         setup.wrapper(gym.make(setup.env_id), {"colour": setup.steady_drift()})
