@@ -26,9 +26,10 @@ def parse_config(
     ``run_experiment`` are left to the script. ``results_dir`` and ``logs_dir`` are required;
     ``num_exp``, ``num_workers`` and ``experiment_name`` get defaults, with a warning.
     """
-    from ns_gym._words import read_config, read_override
+    from ns_gym._words import WordLoader, read_override
+    from powerzoo._yaml import read_mapping
 
-    config = read_config(Path(file_path).expanduser(), " and ".join(REQUIRED), _NAMES)
+    config = read_mapping(Path(file_path).expanduser(), " and ".join(REQUIRED), _NAMES, WordLoader)
     known = [*_KEYS, *(key for key in config if isinstance(key, str))]
     for key, text in _overrides(sys.argv[1:] if argv is None else argv, known):
         is_text = key in _TEXT_KEYS and text is not None

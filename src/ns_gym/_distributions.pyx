@@ -4,37 +4,9 @@ import reprlib
 
 import numpy as np
 
-cimport numpy as cnp
 from libc.math cimport fabs
 
-cnp.import_array()
-
 cdef double SUM_TOLERANCE = 1e-6  # admits float32 rounding
-
-
-class Probabilities(np.ndarray):
-    """An array, which vector envs can stack, that compares with a list as a list does."""
-
-    __slots__ = ()
-
-    def __eq__(self, other):
-        return self.tolist() == other if type(other) is list else np.asarray(self) == other
-
-    def __ne__(self, other):
-        return self.tolist() != other if type(other) is list else np.asarray(self) != other
-
-    def __array_wrap__(self, result, context=None, return_scalar=False):
-        return np.asarray(result)[()]  # what is computed from it is a plain array or number
-
-
-def as_probabilities(list values not None):
-    cdef cnp.npy_intp index, size = len(values)
-    cdef cnp.ndarray array = cnp.PyArray_New(
-        Probabilities, 1, &size, cnp.NPY_DOUBLE, NULL, NULL, 0, 0, None
-    )
-    for index in range(size):
-        (<double*> cnp.PyArray_DATA(array))[index] = values[index]
-    return array
 
 
 cdef list as_floats(values, str name):

@@ -1,12 +1,10 @@
 """Keeps yes, no, on and off in a config as the words that they are."""
 
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from powerzoo._yaml import _Loader, read_mapping, read_value
+from powerzoo._yaml import DataLoader, read_value
 
 SWITCH_WORDS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 # The package's own arguments that are true or false, which a script may take from its config.
@@ -38,7 +36,7 @@ class No(str):
         return False
 
 
-class WordLoader(_Loader):
+class WordLoader(DataLoader):
     """Only true and false are flags, as in YAML 1.2, except under the keys in ``FLAGS``."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
@@ -58,12 +56,6 @@ def as_setting(key: Any, value: Any) -> Any:
     return SWITCH_WORDS.get(value.lower(), value) if is_word else value
 
 
-def read_config(path: Path, usual_keys: str, text_keys: Collection[str]) -> dict[Any, Any]:
-    read_mapping(path, usual_keys, text_keys)  # refuses a bad file, saying why
-    config: dict[Any, Any] = WordLoader(path.read_bytes(), path.name, text_keys).get_single_data()
-    return config
-
-
 def read_override(key: str, text: str | None, present: Any) -> Any:
     """What ``--key text`` means for a setting that has the value ``present``."""
     is_switch = str(present).lower() in SWITCH_WORDS
@@ -73,10 +65,9 @@ def read_override(key: str, text: str | None, present: Any) -> Any:
         return True
     if isinstance(present, str) and not (is_switch and text.lower() in SWITCH_WORDS):
         return text
-    value = read_value(text)  # refuses bad text, saying why
     if isinstance(present, bool):
-        return value
-    return as_setting(key, WordLoader(text, key).get_single_data())
+        return read_value(text)
+    return as_setting(key, read_value(text, WordLoader))
 
 
 def _represent(dumper: Any, word: No) -> Any:

@@ -24,8 +24,8 @@ cdef inline Py_ssize_t row_now(const Cycle* cycle, const Clock* clock, double da
     """The coming step's row of the table, where a ``day`` has so many steps."""
     cdef double step = clock.episode_day * day + clock.step_within_day
     step = clip(clock.series_row if cycle.is_dated else step, 0, 2.0**53)
-    cdef Py_ssize_t at = <Py_ssize_t>step, length = <Py_ssize_t>cycle.length
-    return <Py_ssize_t>cycle.first + (at if at < length else at % length)
+    cdef long long at = <long long>step, length = <long long>cycle.length
+    return <Py_ssize_t>cycle.first + <Py_ssize_t>(at if at < length else at % length)
 
 
 cdef inline int check_cycle(const Cycle* cycle, Py_ssize_t n_rows) except -1:

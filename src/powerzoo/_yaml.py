@@ -17,7 +17,7 @@ _WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-class _Loader(yaml.SafeLoader):
+class DataLoader(yaml.SafeLoader):
     """Reads numbers as YAML 1.2 does, and refuses a key that is given twice.
 
     By the older rules of PyYAML, 1e-6 is text, 010 is eight and 1:30 is ninety.
@@ -84,15 +84,20 @@ def _fail(problem: str, node: yaml.Node) -> None:
     raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-def read_value(text: str) -> Any:
+def read_value(text: str, loader: type[DataLoader] = DataLoader) -> Any:
     """A number, flag, list or word, as a scenario file would write it."""
     try:
-        return _Loader(text, "the value").get_single_data()
+        return loader(text, "the value").get_single_data()
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"cannot read {text[:80]!r}: {error}") from None
 
 
-def read_mapping(path: Path, usual_keys: str, text_keys: Collection[str] = ()) -> dict[Any, Any]:
+def read_mapping(
+    path: Path,
+    usual_keys: str,
+    text_keys: Collection[str] = (),
+    loader: type[DataLoader] = DataLoader,
+) -> dict[Any, Any]:
     """A file's mapping. An error for anything else names the ``usual_keys``.
 
     The values of ``text_keys`` stay as they were typed, so that a name 1.10 does not become 1.1.
@@ -102,7 +107,7 @@ def read_mapping(path: Path, usual_keys: str, text_keys: Collection[str] = ()) -
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        config = _Loader(content, path.name, text_keys).get_single_data()
+        config = loader(content, path.name, text_keys).get_single_data()
     except ReaderError as error:
         raise ValueError(
             f"{path} is not plain text at byte {error.position} ({error.reason}): save it as UTF-8"

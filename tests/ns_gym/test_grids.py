@@ -194,10 +194,3 @@ def test_the_bridge_collects_frames_and_planners_see_through_that():
     assert frames.shape == (2, 160, 256, 3)
     agents = (frames[:, ::32, ::32] == (255, 205, 0)).all(axis=-1)
     assert [np.flatnonzero(agent).tolist() for agent in agents] == [[20], [21]]
-
-
-def test_a_vector_env_stacks_the_slips():
-    envs = gym.vector.SyncVectorEnv([lambda: lake(is_slippery=True)] * 2)
-    envs.reset(seed=0)
-    slips = envs.step([0, 0])[4]["transition_prob"]
-    assert (slips.shape, slips.dtype) == ((2, 3), float)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ns_gym import _check
-from ns_gym._distributions import as_distribution, as_probabilities
+from ns_gym._distributions import as_distribution
 from ns_gym.base import UpdateFn, stock
 from ns_gym.base.wrapper import Env, Transition
 from ns_gym.envs._slip import SlipTable, get_slip, set_slip
@@ -59,7 +59,7 @@ class ToyTextWrapper(DriftWrapper):
         set_slip(self._base, probabilities)
 
     def _amend(self, transition: Transition) -> None:
-        transition[4]["transition_prob"] = as_probabilities(get_slip(self._base))
+        transition[4]["transition_prob"] = get_slip(self._base)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -11,7 +11,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from powerzoo._types import Info
 from powerzoo.envs.sync_vector import OneByOne
 
-Batch = VectorEnv[Any, Any, Any]
+AnyBatch = VectorEnv[Any, Any, Any]
 
 FINAL_KEYS = ("final_obs", "_final_obs", "final_info", "_final_info")
 
@@ -23,7 +23,7 @@ def wrappers_of(env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def members_of(batch: Batch) -> list[Any]:
+def members_of(batch: AnyBatch) -> list[Any]:
     """The single envs of a sync batch, or new ones like those of an async batch's workers.
 
     A native batch has none.
@@ -38,13 +38,13 @@ def members_of(batch: Batch) -> list[Any]:
     return twins
 
 
-def autoreset_mode_of(batch: Batch) -> AutoresetMode:
+def autoreset_mode_of(batch: AnyBatch) -> AutoresetMode:
     """Its own attribute comes first: on Gymnasium 1.2.2, sync batches share their metadata."""
     declared = batch.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     return AutoresetMode(getattr(batch.unwrapped, "autoreset_mode", declared))
 
 
-def reset_batch(batch: Batch, seed: Any, options: Info | None) -> tuple[Any, Info]:
+def reset_batch(batch: AnyBatch, seed: Any, options: Info | None) -> tuple[Any, Info]:
     """``batch.reset``, where the option ``day_id`` may be a list with a day for each env."""
     core, days = batch.unwrapped, (options or {}).get("day_id", 0)
     shares_options = isinstance(core, SyncVectorEnv | AsyncVectorEnv)

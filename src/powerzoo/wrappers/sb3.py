@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from powerzoo._types import Info
 from powerzoo._validate import choices
 from powerzoo.envs.any_batch import (
-    Batch,
+    AnyBatch,
     autoreset_mode_of,
     info_by_env,
     info_keys_of,
@@ -35,7 +35,7 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         batch_info: the last step's whole info, as arrays with a row for each env of the batch.
     """
 
-    def __init__(self, batch: Batch, info_keys: Sequence[str] | str | None):
+    def __init__(self, batch: AnyBatch, info_keys: Sequence[str] | str | None):
         self.batch, self._info_keys = batch, info_keys
         self._members = members_of(batch)
         n_agents = _count_agents(batch, self._members)
@@ -158,7 +158,7 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         return [False for _ in self._get_indices(indices)]
 
 
-def _count_agents(batch: Batch, members: list[Any]) -> int:
+def _count_agents(batch: AnyBatch, members: list[Any]) -> int:
     """0 if an env is one agent, as a team is too once its observation has been flattened."""
     layers = [*wrappers_of(batch), batch.unwrapped, *(wrappers_of(members[0]) if members else ())]
     source = next((layer for layer in layers if isinstance(layer, BatchEnv | StackedAgents)), None)

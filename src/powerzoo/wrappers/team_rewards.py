@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorRewardWrapper
 
 from powerzoo._types import Floats
-from powerzoo.envs.any_batch import Batch, wrappers_of
+from powerzoo.envs.any_batch import AnyBatch, wrappers_of
 from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks.adapters import StackedAgents
 
@@ -25,7 +25,7 @@ class TeamRewards:
         members: the batch's single envs, as ``members_of`` gives them.
     """
 
-    def __init__(self, batch: Batch, members: list[Any]) -> None:
+    def __init__(self, batch: AnyBatch, members: list[Any]) -> None:
         self._core = batch.unwrapped
         self._is_bare = type(batch) is BatchEnv
         # Both from the inside out, as a reward passes them.
