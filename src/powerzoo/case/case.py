@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 MAX_BUSES = 1_000_000
 
-_MAY_BE_INFINITE = {"Vmax", "Vmin", "Qmax", "Qmin", "p_max", "p_min", "rateA", "rateB", "rateC"}
+_MAY_BE_INFINITE = {"Vmax", "Vmin", "rateA", "rateB", "rateC"}
+_UNIT_LIMITS = ("Qmax", "Qmin", "p_max", "p_min")  # they count only while the unit is in service
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +72,13 @@ class Case(Shared):
             ("branch", Branch.rateA, branch[:, Branch.rateA] < 0, "is negative"),
         ):
             _refuse_rows(getattr(self, table), table, column, bad, problem)
+        for limit in (Gen[name] for name in _UNIT_LIMITS):
+            if (unknown := np.isnan(self.gen[:, limit])).any():
+                isolated = ids[self.bus[:, Bus.type] == BusType.ISOLATED]
+                unknown &= (self.gen[:, Gen.status] > 0) & ~np.isin(
+                    self.gen[:, Gen.bus_id], isolated
+                )
+                _refuse_rows(self.gen, "gen", limit, unknown, "is not a usable number")
 
     def __repr__(self) -> str:
         counts = f"{self.n_bus} buses, {self.n_line} lines, {len(self.gen)} units"
@@ -173,6 +181,8 @@ def _checked_table(values: ArrayLike, name: str, columns: type[IntEnum]) -> Floa
     if table.ndim != 2 or table.shape[1] < len(columns):
         raise ValueError(f"{name} needs rows of {len(columns)} columns, got shape {table.shape}")
     for column in columns:
+        if column.name in _UNIT_LIMITS:
+            continue
         cells = table[:, column]
         bad = np.isnan(cells) if column.name in _MAY_BE_INFINITE else ~np.isfinite(cells)
         _refuse_rows(table, name, column, bad, "is not a usable number")

@@ -51,6 +51,7 @@ class Evaluator:
     def __init__(self, script: Script) -> None:
         self.script = script
         self.variables: dict[str, Floats] = {}
+        self.names_read: set[str] = set()
         self._depth = self._terms = self._computed_cells = 0
 
     def expression(self, in_matrix: bool = False) -> Floats:
@@ -157,7 +158,7 @@ class Evaluator:
         if token == "(":
             return self._bracketed()
         if token in self.variables:
-            script.take()
+            self.names_read.add(script.take())
             if script.token == "(" and not (in_matrix and script.follows_space):
                 cells: Floats = self.variables[token][self.cells(token)]
                 return cells

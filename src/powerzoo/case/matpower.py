@@ -7,6 +7,8 @@ import numpy as np
 
 from powerzoo._types import Floats
 from powerzoo.case.case import Case
+from powerzoo.case.columns import Branch, Gen
+from powerzoo.case.conversions import unconverted_units
 from powerzoo.case.expressions import MAX_DEPTH, Evaluator
 from powerzoo.case.script import STRING, CaseFileError, Script
 
@@ -31,13 +33,15 @@ _INDEX_FUNCTIONS = {
     ),
     "idx_cost": ("PW_LINEAR POLYNOMIAL MODEL STARTUP SHUTDOWN NCOST COST", (1, 2, *range(1, 6))),
 }
+_FIELDS = ("baseMVA", "bus", "gen", "branch", "areas", "gencost")  # as version 1 returns them
+_GEN_COLUMNS_OF_VERSION_2 = 21
 _SEPARATORS = (";", ",", "\n")
 _BLOCK_OPENERS = ("if", "for", "parfor", "while", "switch", "try")
 _CELL_PIECE = re.compile(rf"{STRING}|[{{}}]")
 
 
 def read_matpower(path: Path) -> Case:
-    """Read a version 2 case file. A statement outside the small grammar is refused, never run."""
+    """Read a case file. A statement outside the small grammar is refused, never run."""
     with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(MAX_FILE_BYTES + 1)
     if len(text) > MAX_FILE_BYTES:
@@ -45,26 +49,50 @@ def read_matpower(path: Path) -> Case:
     if "\0" in text:
         raise CaseFileError(f"{path} is not UTF-8 text: save it as a plain MATPOWER .m file")
     with np.errstate(all="ignore"):  # Case names the cell that a NaN or an overflow lands in.
-        fields = _Interpreter(Script(text, str(path))).run()
-    for name in ("baseMVA", "bus", "gen", "branch"):
+        interpreter = _Interpreter(Script(text, str(path)))
+        fields = interpreter.run()
+    for name in _FIELDS[:4]:
         if name not in fields:
             raise CaseFileError(f"{path} has no mpc.{name}: it is cut off, or not a MATPOWER case")
     if fields["baseMVA"].size != 1:
         raise CaseFileError(f"{path}: mpc.baseMVA must be one number")
     tables = {name: fields[name] for name in ("bus", "gen", "branch", "gencost") if name in fields}
+    is_narrow = tables["gen"].shape[1] < _GEN_COLUMNS_OF_VERSION_2
+    if interpreter.version == "1" or (interpreter.version is None and is_narrow):
+        # Version 1 has results in the columns where version 2 has limits of angle and ramps.
+        tables["gen"] = tables["gen"][:, : len(Gen)]
+        tables["branch"] = tables["branch"][:, : len(Branch)]
     try:
-        return Case(path.stem, fields["baseMVA"].item(), **tables)
+        case = Case(path.stem, fields["baseMVA"].item(), **tables)
     except ValueError as error:
         raise CaseFileError(f"{path}: {error}") from None
+    if problem := unconverted_units(case, text, interpreter.as_written, interpreter.unused_name()):
+        raise CaseFileError(f"{path}: {problem}")
+    return case
 
 
 class _Interpreter(Evaluator):
+    """Carries out a file's statements.
+
+    Attributes:
+        version: as the file declares it, if it does.
+        as_written: the first four columns of ``bus`` and ``branch``, before any conversion.
+    """
+
+    def __init__(self, script: Script) -> None:
+        super().__init__(script)
+        self.version: str | None = None
+        self.as_written: dict[str, Floats] = {}
+        self._prefix = "mpc."
+        self._field_of: dict[str, str] = {}  # by the name that the file has for it
+        self._set_up: list[list[str]] = []  # for each statement that sets no field, its names
+        self._unused_since: int | None = None
+
     def run(self) -> dict[str, Floats]:
-        """Carry out the file, and return the numeric fields of the struct that it builds."""
+        """Carry out the file, and return the numeric fields of the case that it builds."""
         script = self.script
         self._skip_separators()
-        self._prefix = f"{self._header()}."
-        self._unused_since: int | None = None
+        self._header()
         self._statements(depth=0)
         if script.accept("end", "endfunction", "return"):
             self._skip_separators()
@@ -77,25 +105,34 @@ class _Interpreter(Evaluator):
                 "the file is cut off: nothing uses what it sets up here", self._unused_since
             )
         return {
-            name.removeprefix(self._prefix): value
-            for name, value in self.variables.items()
-            if name.startswith(self._prefix)
+            field: self.variables[name]
+            for name, field in self._field_of.items()
+            if name in self.variables
         }
 
-    def _header(self) -> str:
-        """The name of the struct that the file returns."""
+    def unused_name(self) -> str | None:
+        """A name from the first statement that sets up what nothing goes on to use."""
+        return next((names[0] for names in self._set_up if self.names_read.isdisjoint(names)), None)
+
+    def _header(self) -> None:
+        """A file returns one struct or, in version 1, each field by itself."""
         script = self.script
-        if not script.accept("function"):
-            return "mpc"
-        bracketed = script.accept("[")
-        struct = self._name()
-        if bracketed and not script.accept("]"):
-            script.fail("this is a version 1 case: convert it with MATPOWER's savecase")
-        script.expect("=")
-        self._name()
-        if script.accept("("):
-            script.expect(")")
-        return struct
+        outputs = ["mpc"]
+        if script.accept("function"):
+            outputs = self._names() if script.token == "[" else [self._name()]
+            script.expect("=")
+            self._name()
+            if script.accept("("):
+                script.expect(")")
+        if len(outputs) == 1:
+            self._prefix = f"{outputs[0]}."
+            self._field_of = {self._prefix + field: field for field in _FIELDS}
+            return
+        if not 4 <= len(outputs) <= len(_FIELDS):
+            script.fail(f"a version 1 case returns [{', '.join(_FIELDS)}], or the first four")
+        self.version, self._field_of = "1", dict(zip(outputs, _FIELDS, strict=False))
+        if outputs[4:] == ["gencost"]:
+            self._field_of["gencost"] = "gencost"
 
     def _statements(self, depth: int) -> None:
         script = self.script
@@ -108,8 +145,12 @@ class _Interpreter(Evaluator):
                 for names, values in _INDEX_FUNCTIONS.values():
                     self._define(names.split(), values)
             else:
-                target = self._unpack() if script.token == "[" else self._assign()
-                self._unused_since = None if target.startswith(self._prefix) else start
+                names = self._unpack() if script.token == "[" else [self._assign()]
+                if names[0] in self._field_of or names[0].startswith(self._prefix):
+                    self._unused_since = None
+                else:
+                    self._unused_since = start
+                    self._set_up.append(names)
             # A last number with nothing after it may have lost digits.
             closed = not script.token and script.text.rstrip().endswith(("]", "}", "end"))
             if script.token not in _SEPARATORS and not closed:
@@ -131,26 +172,36 @@ class _Interpreter(Evaluator):
         if target == self._prefix[:-1] or script.token != "=":
             script.fail_unexpected(f"an assignment, as in {self._prefix}bus = [...]")
         script.take()
-        if script.token == "{":
+        if target == f"{self._prefix}version":
+            if (version := script.token.strip("'\"").removesuffix(".0")) not in ("1", "2"):
+                script.fail_unexpected("version '1' or '2'")
+            self.version = version
+            script.take()
+        elif script.token == "{":
             self._skip_cell_array()
         elif script.token[:1] in ("'", '"') and len(script.token) > 1:
-            if target == f"{self._prefix}version" and script.token[1:-1] != "2":
-                script.fail(f"only version 2 cases can be read, this is version {script.token}")
             script.take()
         else:
-            self.variables[target] = self.expression()
+            value = self.variables[target] = self.expression()
+            if (field := self._field_of.get(target)) in ("bus", "branch"):
+                self.as_written.setdefault(field, value[:, :4].copy())
             return target
         self.variables.pop(target, None)
         return target
 
-    def _unpack(self) -> str:
-        """[PQ, PV, ...] = idx_bus"""
+    def _names(self) -> list[str]:
         script = self.script
         script.expect("[")
-        names = []
-        while not script.accept("]"):
+        names: list[str] = []
+        while not (names and script.accept("]")):
             names.append(script.take() if script.token == "~" else self._name())
             script.accept(",")
+        return names
+
+    def _unpack(self) -> list[str]:
+        """[PQ, PV, ...] = idx_bus"""
+        script = self.script
+        names = self._names()
         script.expect("=")
         if script.token not in _INDEX_FUNCTIONS:
             script.fail_unexpected(" or ".join(_INDEX_FUNCTIONS))
@@ -158,7 +209,8 @@ class _Interpreter(Evaluator):
         if len(names) > len(values):
             script.fail(f"{script.token} gives {len(values)} values, not {len(names)}")
         self._define(names, values)
-        return script.take()
+        script.take()
+        return names
 
     def _define(self, names: list[str], values: tuple[int, ...]) -> None:
         for name, value in zip(names, values, strict=False):

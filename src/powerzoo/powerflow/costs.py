@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +13,12 @@ from powerzoo._arrays import as_float_array
 from powerzoo._opf import fill_segments, first_above, first_beyond
 from powerzoo._types import Floats, Indices
 from powerzoo.case import Case
+from powerzoo.powerflow.mesh import in_service
 
 PIECEWISE_LINEAR, POLYNOMIAL = 1, 2  # the first column of MATPOWER's gencost
 MAX_MAGNITUDE = 1e12  # HiGHS loses its way near its own infinity
+
+_SLOPE_TOLERANCE = 1e-4  # relative; for points whose digits hide that they were rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +36,27 @@ class CostCurves:
     end_mw: Floats
     price: Floats
     quadratic: Floats
+    unpriced: tuple[int, ...] = ()  # units that must stay out of service; their curves are 0
 
     @classmethod
     def of_case(cls, case: Case) -> CostCurves:
-        """MATPOWER's ``gencost``: polynomials up to the square, and piecewise-linear curves."""
+        """MATPOWER's ``gencost``: polynomials up to the square, and piecewise-linear curves.
+
+        The row of a unit that is out of service may hold anything.
+        """
         n_units = len(case.gen)
         if case.gencost.ndim != 2 or len(case.gencost) < n_units or case.gencost.shape[1] < 4:
             raise ValueError(f"{case.name} has no gencost row for each of its {n_units} units")
-        curves = []
+        curves, unpriced, running = [], [], in_service(case)
         for unit, row in enumerate(case.gencost[:n_units]):
             try:
                 curves.append(_curve_of(row))
             except ValueError as error:
-                raise ValueError(f"{case.name}: gencost row {unit + 1} {error}") from None
-        return cls._joined(curves)
+                if running[unit]:
+                    raise ValueError(f"{case.name}: gencost row {unit + 1} {error}") from None
+                curves.append((0.0, np.empty(0), np.zeros(1), 0.0))
+                unpriced.append(unit)
+        return replace(cls._joined(curves), unpriced=tuple(unpriced))
 
     @classmethod
     def for_case(cls, case: Case, given: CostCurves | None) -> CostCurves:
@@ -54,6 +65,8 @@ class CostCurves:
             return cls.of_case(case)
         if not isinstance(given, CostCurves) or len(given.fixed) != len(case.gen):
             raise ValueError(f"costs must be CostCurves for the {len(case.gen)} units of the case")
+        if free := [unit for unit in given.unpriced if in_service(case)[unit]]:
+            raise ValueError(f"costs has no curve for units {free}, which {case.name} runs")
         given.checked_prices(given.price)
         return given
 
@@ -144,8 +157,62 @@ def _curve_of(row: Floats) -> tuple[float, Floats, Floats, float]:
     if count < 2 or (np.diff(p_mw) <= 0).any():
         raise ValueError("needs two or more points, in order of rising output")
     prices = np.diff(cost) / np.diff(p_mw)
-    rising = np.maximum.accumulate(prices)
-    # Points on a straight line, printed to a few digits, give slopes that wobble.
-    if (rising - prices > 1e-4 * np.abs(rising)).any():
-        raise ValueError("is not convex: its price falls as its output rises")
-    return cost[0] - prices[0] * p_mw[0], p_mw[1:-1], rising, 0.0
+    if (np.diff(prices) < 0).any():
+        prices = _convex_prices(p_mw, cost)
+    return cost[0] - prices[0] * p_mw[0], p_mw[1:-1], prices, 0.0
+
+
+def _convex_prices(p_mw: Floats, cost: Floats) -> Floats:
+    """By segment, the slope of the points' lower hull. Only rounding may lift a point off it."""
+    corners = _lower_hull(p_mw.tolist(), cost.tolist())
+    slopes = np.diff(cost[corners]) / np.diff(p_mw[corners])
+    prices: Floats = np.repeat(np.maximum.accumulate(slopes), np.diff(corners))
+
+    steepness = np.abs(np.append(prices, prices[-1]))
+    # The point may have been rounded one way, and the corners on either side of it the other.
+    off_mw, off_cost = (
+        error + np.interp(p_mw, p_mw[corners], error[corners])
+        for error in (_rounding_error(p_mw), _rounding_error(cost))
+    )
+    to_corner_mw = np.minimum(
+        p_mw - p_mw[np.repeat(corners, [*np.diff(corners), 1])],
+        p_mw[np.repeat(corners, [1, *np.diff(corners)])] - p_mw,
+    )
+    allowed = off_cost + steepness * (off_mw + _SLOPE_TOLERANCE * to_corner_mw)
+    excess = cost - np.interp(p_mw, p_mw[corners], cost[corners]) - allowed
+    if excess.max() > 1e-14 * np.abs(cost).max():
+        at_mw = p_mw[excess.argmax()]
+        raise ValueError(f"is not convex: its price falls as its output rises past {at_mw:g} MW")
+    return prices
+
+
+def _lower_hull(x: list[float], y: list[float]) -> list[int]:
+    corners: list[int] = []
+    for new in range(len(x)):
+        while len(corners) > 1:
+            first, last = corners[-2:]
+            if (y[last] - y[first]) * (x[new] - x[last]) < (y[new] - y[last]) * (
+                x[last] - x[first]
+            ):
+                break
+            corners.pop()
+        corners.append(new)
+    return corners
+
+
+def _rounding_error(values: Floats) -> Floats:
+    """Half of the last digit, whether a column was printed to so many decimals or so many digits.
+
+    >>> _rounding_error(np.array([296, 297.3, 300])).tolist()
+    [0.05, 0.05, 0.05]
+    """
+    printed = [Decimal(f"{value:.12g}").normalize() for value in values.tolist()]
+    n_digits = max(len(number.as_tuple().digits) for number in printed)
+    last_place = min((int(number.as_tuple().exponent) for number in printed if number), default=0)
+    places = np.maximum(
+        [n.adjusted() + 1 - n_digits if n else last_place for n in printed], last_place
+    )
+    if n_digits < 4:  # numbers as short as 50 and 0.5 were chosen; their zeros are left out
+        places = np.minimum(places, -2)
+    error: Floats = 10.0**places / 2
+    return error

@@ -1,18 +1,25 @@
-"""Solves small dense linear and quadratic programs with HiGHS.
+"""Solves linear and quadratic programs with HiGHS, most of them small and dense.
 
 Each thread keeps one solver, and hands it the whole program every time. That is as fast as editing
 a loaded one, leaves no basis behind to tip a later tie, and keeps the solver, which can be neither
 copied nor pickled, out of every object that uses it.
+
+HiGHS also gives each thread a pool of workers. The first solve fixes the pool's size, and a model
+that asks for another size then fails. So a solve here leaves the pool as it found it.
 """
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from powerzoo._opf import first_above, first_beyond
 from powerzoo._types import Floats
+
+LARGE = 1e7  # beyond this, rounding errors come near the solver's tolerances
 
 _ROW_WISE, _MINIMISE, _TRIANGULAR = 2, 1, 1
 _OPTIONS: dict[str, Any] = {
@@ -39,7 +46,7 @@ class Program(NamedTuple):
     quadratic: Floats | None
     low: Floats
     high: Floats
-    matrix: Floats
+    matrix: Any  # an array, or one of SciPy's CSR matrices
     row_low: Floats
     row_high: Floats
 
@@ -52,10 +59,34 @@ class Solution(NamedTuple):
 
 
 def minimise(program: Program) -> Solution:
+    if program.quadratic is None and isinstance(program.matrix, np.ndarray):
+        return _run(program)
+    # A bound such as 1e15 stands for none, and a visit to it would drown every other number.
+    low = np.where(program.low < -LARGE, -np.inf, program.low)
+    high = np.where(program.high > LARGE, np.inf, program.high)
+    if _is_outside(low, high, program):
+        found = _minimise(program._replace(low=low, high=high))
+        if found.status == "optimal" and not _is_outside(found.x, found.x, program):
+            return found
+    return _minimise(program)
+
+
+def _is_outside(low: Floats, high: Floats, program: Program) -> bool:
+    """Whether ``low`` or ``high`` passes one of the program's large bounds."""
+    return (
+        first_above(np.minimum(program.low, -LARGE), low) >= 0
+        or first_above(high, np.maximum(program.high, LARGE)) >= 0
+    )
+
+
+def _minimise(program: Program) -> Solution:
     solution = _run(program)
-    if program.quadratic is not None and solution.status not in ("optimal", "infeasible"):
-        return _refine(program, program.quadratic)
-    return solution
+    if program.quadratic is None or solution.status == "infeasible":
+        return solution
+    # The square that HiGHS adds to every column gives an unbounded program a distant optimum.
+    if solution.status == "optimal" and first_beyond(solution.x, _FAR) < 0:
+        return solution
+    return _refine(program, program.quadratic)
 
 
 def _refine(program: Program, quadratic: Floats) -> Solution:
@@ -70,7 +101,7 @@ def _refine(program: Program, quadratic: Floats) -> Solution:
     fixed_high = program.high.copy()
     fixed_high[curved] = low[:, 0]
     chords = np.repeat(curved, len(_KNOTS) - 1)
-    matrix = np.hstack([program.matrix, program.matrix[:, chords]])
+    matrix = program.matrix[:, np.concatenate([np.arange(len(quadratic)), chords])]
     lows = np.concatenate([program.low, np.zeros(len(chords))])
     lows[curved] = low[:, 0]
     centre, step = (low + high) / 2, float((square * (high - low)).max()) / 8 + _PRICE_STEP
@@ -94,11 +125,16 @@ def _refine(program: Program, quadratic: Floats) -> Solution:
 
 
 def _run(program: Program) -> Solution:
-    highs = _kept.highs = getattr(_kept, "highs", None) or new_solver()
     price, quadratic, low, high, matrix, row_low, row_high = program
     n_rows, n_columns = matrix.shape
-    starts, columns, continuous = _dense_pattern(n_rows, n_columns)
-    linear = (price, low, high, row_low, row_high, starts, columns, matrix.ravel())
+    if isinstance(matrix, np.ndarray):
+        highs = _kept.highs = getattr(_kept, "highs", None) or new_solver()
+        starts, columns, continuous = _dense_pattern(n_rows, n_columns)
+        entries = matrix.ravel()
+    else:
+        highs, continuous = new_solver(presolve="choose"), np.zeros(n_columns, np.int32)
+        starts, columns, entries = matrix.indptr, matrix.indices, matrix.data
+    linear = (price, low, high, row_low, row_high, starts, columns, entries)
     if quadratic is None:
         loaded = highs.passModel(
             n_columns, n_rows, matrix.size, _ROW_WISE, _MINIMISE, 0.0, *linear, continuous
@@ -112,7 +148,7 @@ def _run(program: Program) -> Solution:
         )
     if int(loaded) < 0:
         raise RuntimeError("HiGHS refused the program")
-    status = run_solver(highs)
+    status = _run_in_this_thread(highs)
     solution = highs.getSolution()
     return Solution(
         status,
@@ -127,16 +163,33 @@ def new_solver(**options: Any) -> Any:
 
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for name, value in (_OPTIONS | options).items():
-        highs.setOptionValue(name, value)
+        if int(highs.setOptionValue(name, value)) < 0:
+            raise RuntimeError(f"HiGHS {highs.version()} refuses the option {name}={value!r}")
     return highs
 
 
 def run_solver(highs: Any) -> str:
     """Solve the loaded program, and return HiGHS's status in lower case."""
-    if int(highs.run()) < 0 and highs.getModelStatus().name == "kNotset":
-        # Other code has fixed the size of this thread's pool, and HiGHS then runs with no other.
-        highs.setOptionValue("threads", 0)
-        highs.run()
+    if highs.getThreadSchedulerNumThreads() <= 1:
+        return _run_in_this_thread(highs)
+    # A search for whole numbers would use other code's workers, and after a fork wait for ever.
+    with ThreadPoolExecutor(1) as aside:
+        return aside.submit(_run_in_this_thread, highs).result()
+
+
+def _run_in_this_thread(highs: Any) -> str:
+    if pool_size := highs.getThreadSchedulerNumThreads():
+        # The pool must stay: its owner may be in mid-solve, and calling us from a callback.
+        try:
+            highs.setOptionValue("threads", pool_size)
+            highs.run()
+        finally:
+            highs.setOptionValue("threads", 1)
+    else:
+        try:
+            highs.run()
+        finally:
+            highs.resetThreadScheduler(False)
     return str(highs.modelStatusToString(highs.getModelStatus()).lower())
 
 

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from powerzoo._arrays import as_float_array
 from powerzoo._opf import first_above, first_beyond, product
 from powerzoo._sharing import Shared
 from powerzoo._types import Floats, Indices
 from powerzoo._validate import positive
 from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.case.columns import Branch, Bus, Gen
+from powerzoo.powerflow.angles import minimise_over_angles
 from powerzoo.powerflow.costs import MAX_MAGNITUDE, CostCurves, bounded
-from powerzoo.powerflow.highs import Program, Solution, minimise
+from powerzoo.powerflow.highs import LARGE, Program, Solution, minimise
 from powerzoo.powerflow.mesh import dc_network, in_service, is_live, mesh_of, undispatched
 from powerzoo.powerflow.network import once_per_case
 
@@ -32,7 +34,8 @@ class Dispatch:
     """The result of a DC optimal power flow. Unless it ``converged``, every number is NaN.
 
     Attributes:
-        status: ``"optimal"``, ``"infeasible"``, or whatever else stopped the solver.
+        status: ``"optimal"``, ``"infeasible"``, ``"unbounded"``, or whatever else stopped the
+            solver.
         cost: an hour of the units' cost curves, with any priced overload and imbalance.
         p_gen_mw: by unit. p_from_mw: by line. lmp: by bus, the cost of one more MWh there.
         unserved_mw: by bus, the demand that is shed; negative where a surplus is spilled.
@@ -92,7 +95,7 @@ class Dispatcher(Shared):
         case = load_case(case)
         self._name, self._n_units = case.name, len(case.gen)
         self._n_bus, self._n_line = case.n_bus, case.n_line
-        self._network, mesh = dc_network(undispatched(case)), mesh_of(undispatched(case))
+        self._network, self._mesh = dc_network(undispatched(case)), mesh_of(undispatched(case))
         self.costs = costs = CostCurves.for_case(case, costs)
         self.overload_price = _optional_price(overload_price, "overload_price")
         self.imbalance_price = _optional_price(imbalance_price, "imbalance_price")
@@ -102,6 +105,7 @@ class Dispatcher(Shared):
         self._limits_mw = [
             np.where(self._in_service, case.gen[:, limit], 0) for limit in (Gen.p_min, Gen.p_max)
         ]
+        bounded(np.clip(0, *self._limits_mw), f"the least output of a unit of {case.name}")
         self._segment_limits_mw = self._checked_limits(*self._limits_mw)
         self._fixed_cost = float(costs.fixed[self._in_service].sum())
         # The columns: the segments, then the imbalance at each bus, then the lines' overloads.
@@ -110,7 +114,7 @@ class Dispatcher(Shared):
             self._column_bus = np.concatenate([self._column_bus, *[np.arange(case.n_bus)] * 2])
             self._firm = Dispatcher(case, costs, overload_price=overload_price)
 
-        self._line_rows: Indices = mesh.lines["row"]
+        self._line_rows: Indices = self._mesh.lines["row"]
         ratings = case.branch[self._line_rows, Branch.rateA]
         self._ratings_mw = np.where(ratings > 0, ratings, np.inf)
         self._angle_limits_mw = _angle_limits_mw(case)
@@ -137,7 +141,8 @@ class Dispatcher(Shared):
 
         Args:
             p_mw: the demand at each bus.
-            p_min_mw, p_max_mw: by unit. A unit that is out of service stays at 0 MW.
+            p_min_mw, p_max_mw: by unit; infinite for no limit. A unit that is out of service
+                stays at 0 MW.
             prices: for the segments of ``costs``; within a unit they must not fall.
             rating_scale: multiplies the ratings; one number, or one for each line.
         """
@@ -165,20 +170,48 @@ class Dispatcher(Shared):
         rows = self._first_rows
         while True:
             solution = minimise(self._program(rows, columns, demand, line_limits))
-            if solution.status != "optimal":
+            if solution.status == "infeasible":
                 return self._failure(solution.status)
-            injected = solution.x[: len(self._column_bus)]
-            flows = self._flows(demand - np.bincount(self._column_bus, injected, self._n_bus))
+            if solution.status != "optimal" or first_beyond(solution.x, LARGE) >= 0:
+                # Units with no limits run away while the lines that stop them are not watched.
+                return self._solve_with_every_line(columns, demand, line_limits)
+            flows = self._flows_of(solution, demand)
             broken = () if self._watches_all else self._broken(flows, line_limits, rows.watched)
             if not len(broken):
-                return self._dispatch(solution, rows, flows)
+                lmp = product(rows.per_mw, solution.row_duals, True)
+                return self._dispatch(solution, lmp, flows)
             rows = self._rows(np.concatenate([rows.watched, broken]))
+
+    def _solve_with_every_line(
+        self, columns: list[Floats], demand: Floats, line_limits: Floats
+    ) -> Dispatch:
+        net_demand = demand.copy()
+        net_demand[self._mesh.slack_buses] -= self._balance[1]
+        solution = minimise_over_angles(
+            self._mesh,
+            self._column_bus,
+            np.array([*columns, self._first_rows.columns[3, : len(self._column_bus)]]),
+            net_demand,
+            line_limits - self._at_rest_mw,
+            self.overload_price,
+        )
+        if solution.status != "optimal":
+            return self._failure(solution.status)
+        return self._dispatch(solution, solution.row_duals, self._flows_of(solution, demand))
+
+    def _flows_of(self, solution: Solution, demand: Floats) -> Floats:
+        injected = solution.x[: len(self._column_bus)]
+        return self._flows(demand - np.bincount(self._column_bus, injected, self._n_bus))
 
     def _unit_limit(self, given: ArrayLike | None, name: str, side: int) -> Floats:
         if given is None:
             return self._limits_mw[side]
-        limit_mw = _vector(given, name, self._n_units)
-        return limit_mw if self._all_in_service else limit_mw * self._in_service
+        limit_mw = _shaped(as_float_array(given, name), name, self._n_units)
+        if not self._all_in_service:
+            limit_mw = np.where(self._in_service, limit_mw, 0)
+        if first_beyond(limit_mw, MAX_MAGNITUDE) >= 0:
+            bounded(np.where(limit_mw == (-np.inf, np.inf)[side], 0, limit_mw), name)
+        return limit_mw
 
     def _checked_limits(self, p_min_mw: Floats, p_max_mw: Floats) -> tuple[Floats, Floats]:
         if (crossed := first_above(p_min_mw, p_max_mw)) >= 0:
@@ -205,7 +238,7 @@ class Dispatcher(Shared):
 
     def _balance_rows(self, case: Case) -> tuple[Floats, Floats]:
         """What is left over at each slack bus, which must be nothing."""
-        mesh = mesh_of(undispatched(case))
+        mesh = self._mesh
         self._refuse_size(len(mesh.slack_buses))
         per_mw = np.zeros((len(mesh.slack_buses), case.n_bus))
         at_rest_mw = -case.bus[mesh.slack_buses, Bus.Gs]
@@ -276,9 +309,8 @@ class Dispatcher(Shared):
         share = excess_mw[broken] / (np.abs(closed[broken]) + 1)
         return broken[np.argsort(-share, kind="stable")[:_NEW_LINES_PER_ROUND]]
 
-    def _dispatch(self, solution: Solution, rows: _Rows, flows: Floats) -> Dispatch:
+    def _dispatch(self, solution: Solution, lmp: Floats, flows: Floats) -> Dispatch:
         n_segments, n_injections, x = len(self.costs.unit), len(self._column_bus), solution.x
-        lmp = product(rows.per_mw, solution.row_duals, True)
         if self.imbalance_price is None:
             unserved_mw = np.zeros(self._n_bus)
         else:
@@ -323,7 +355,10 @@ def _optional_price(price: float | None, name: str) -> float | None:
 
 
 def _vector(values: ArrayLike, name: str, size: int) -> Floats:
-    array = bounded(values, name)
+    return _shaped(bounded(values, name), name, size)
+
+
+def _shaped(array: Floats, name: str, size: int) -> Floats:
     if array.shape != (size,):
         raise ValueError(f"{name} has shape {array.shape}, expected ({size},)")
     return array
