@@ -3,9 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILT := .venv/.built
 FRAMEWORKS := build/frameworks
+LOWEST := build/lowest
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: run test test-checked test-frameworks lint bench clean
+.PHONY: run test test-checked test-frameworks test-lowest lint bench clean
 
 run: $(BUILT)
 	$(BIN)/powerzoo run battery_arbitrage
@@ -26,6 +27,10 @@ test-checked: $(BUILT) .venv/.extra-test
 test-frameworks: $(BUILT) $(FRAMEWORKS)/.installed
 	PYTHONPATH=$(CURDIR)/src OMP_NUM_THREADS=1 $(FRAMEWORKS)/bin/pytest -q tests/frameworks \
 		tests/powerzoo/test_task_suite.py -k "not constraints_bind" $(ARGS)
+
+# The tests with each dependency at its lower bound. It too uses the kernels in src/.
+test-lowest: $(BUILT) $(LOWEST)/.installed
+	PYTHONPATH=$(CURDIR)/src $(LOWEST)/bin/pytest -q --ignore=tests/frameworks $(ARGS)
 
 lint: $(BUILT) .venv/.extra-lint
 	$(BIN)/ruff check .
@@ -53,6 +58,12 @@ $(BUILT): pyproject.toml setup.py $(KERNELS) | $(BIN)/pip
 # Asking for the installed package's extra by name adds its tools without compiling again.
 .venv/.extra-%: pyproject.toml | $(BUILT)
 	$(BIN)/pip install --quiet --disable-pip-version-check 'powerzoo[$*]'
+	@touch $@
+
+$(LOWEST)/.installed: pyproject.toml tools/lower_bounds.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) tools/lower_bounds.py test mujoco > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check -r $(LOWEST)/pins.txt
 	@touch $@
 
 # Torch comes first and pinned, so that nothing after it asks for another build.

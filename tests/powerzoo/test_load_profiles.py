@@ -17,7 +17,7 @@ from powerzoo.data import DataFileError, bundled_profiles, load_profiles, tables
 from powerzoo.envs import DistGridEnv
 from powerzoo.tasks import make_task_env, make_task_vec
 
-GB_SERIES = os.environ.get("POWERZOO_GB_SERIES")  # a folder of real files, which are not shipped
+TEST_DATA = os.environ.get("POWERZOO_TEST_DATA")  # a folder of real files, which are not shipped
 
 
 def series(start="2024-01-10", periods=96, freq="h", tz=None):
@@ -389,9 +389,9 @@ def test_importing_the_readers_leaves_out_pandas():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.skipif(not GB_SERIES, reason="POWERZOO_GB_SERIES is not set")
+@pytest.mark.skipif(not TEST_DATA, reason="POWERZOO_TEST_DATA is not set")
 def test_real_half_hourly_files():
-    paths = [Path(GB_SERIES, f"gb_{name}_30min.parquet") for name in ("demand", "price")]
+    paths = [Path(TEST_DATA, f"gb_{name}_30min.parquet") for name in ("demand", "price")]
     columns = {"load": "Actual", "load_forecast": "DAForecast", "price": "mid_price_APXMIDP"}
     with pytest.raises(DataFileError, match="row 5255: 'Actual' has a gap of 30 min"):
         load_profiles(paths, columns)

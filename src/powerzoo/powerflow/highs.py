@@ -21,7 +21,7 @@ from powerzoo._types import Floats
 
 LARGE = 1e7  # beyond this, rounding errors come near the solver's tolerances
 
-_ROW_WISE, _MINIMISE, _TRIANGULAR = 2, 1, 1
+_ROW_WISE, _MINIMISE, _TRIANGULAR, _PRIMAL_SIMPLEX = 2, 1, 1, 4
 _OPTIONS: dict[str, Any] = {
     "output_flag": False,
     "presolve": "off",
@@ -132,8 +132,10 @@ def _run(program: Program) -> Solution:
         starts, columns, continuous = _dense_pattern(n_rows, n_columns)
         entries = matrix.ravel()
     else:
-        highs, continuous = new_solver(presolve="choose"), np.zeros(n_columns, np.int32)
+        # With many free columns the dual simplex, which is the default, is far slower.
+        highs = new_solver(presolve="choose", simplex_strategy=_PRIMAL_SIMPLEX)
         starts, columns, entries = matrix.indptr, matrix.indices, matrix.data
+        continuous = np.zeros(n_columns, np.int32)
     linear = (price, low, high, row_low, row_high, starts, columns, entries)
     if quadratic is None:
         loaded = highs.passModel(
