@@ -6,6 +6,7 @@ nothing uses; the lines cannot carry the demand. A demand far beyond them is eno
 """
 
 import re
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _NOTED_UNIT = {
     "bus": re.compile(r"bus *= *\[[ \t]*[%#].{0,200}?\b(kW|kVA)\b"),
     "branch": re.compile(r"branch *= *\[[ \t]*[%#].{0,200}?\b([Oo]hms?)\b"),
 }
-_CONVERTED_COLUMNS = {"bus": [Bus.Pd, Bus.Qd], "branch": [Branch.r, Branch.x]}
+_CONVERTED_COLUMNS = {"bus": slice(Bus.Pd, Bus.Qd + 1), "branch": slice(Branch.r, Branch.x + 1)}
 
 
 def unconverted_units(
@@ -59,7 +60,7 @@ def unconverted_units(
 
 
 def _resistive_drop_pu(case: Case) -> float:
-    """The largest sum of r P on the way from a source, with no losses and any loop left open."""
+    """The largest sum of r P from a source, if each load comes by its path of least resistance."""
     closed = case.branch[case.branch[:, Branch.status] != 0]
     ends = case.bus_rows(closed[:, [Branch.from_bus, Branch.to_bus]]).reshape(-1, 2)
     neighbours: list[list[tuple[int, float]]] = [[] for _ in range(case.n_bus)]
@@ -69,14 +70,17 @@ def _resistive_drop_pu(case: Case) -> float:
 
     kind = case.bus[:, Bus.type]
     reached = (kind != BusType.PQ).tolist()
-    frontier = np.flatnonzero((kind == BusType.SLACK) | (kind == BusType.PV)).tolist()
+    sources = np.flatnonzero((kind == BusType.SLACK) | (kind == BusType.PV)).tolist()
+    frontier = sorted((r, r, source, bus) for source in sources for bus, r in neighbours[source])
     tree = []
-    for parent in frontier:
-        for bus, r_pu in neighbours[parent]:
-            if not reached[bus]:
-                reached[bus] = True
-                frontier.append(bus)
-                tree.append((parent, bus, r_pu))
+    while frontier:
+        path_pu, r_pu, parent, bus = heappop(frontier)
+        if not reached[bus]:
+            reached[bus] = True
+            tree.append((parent, bus, r_pu))
+            for child, r in neighbours[bus]:
+                if not reached[child]:
+                    heappush(frontier, (path_pu + r, r, bus, child))
 
     below_mw, drop = case.bus[:, Bus.Pd].tolist(), [0.0] * case.n_bus
     for parent, bus, _ in reversed(tree):

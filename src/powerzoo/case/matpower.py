@@ -142,8 +142,8 @@ class _Interpreter(Evaluator):
             if script.accept("if"):
                 self._if_block(depth + 1)
             elif script.accept("define_constants"):
-                for names, values in _INDEX_FUNCTIONS.values():
-                    self._define(names.split(), values)
+                for constants, values in _INDEX_FUNCTIONS.values():
+                    self._define(constants.split(), values)
             else:
                 names = self._unpack() if script.token == "[" else [self._assign()]
                 if names[0] in self._field_of or names[0].startswith(self._prefix):
