@@ -25,6 +25,7 @@ MAX_MATRIX_ENTRIES = 50_000_000
 
 _ALWAYS_WATCHED = 8  # so few limits cost less to carry than a second solve would
 _NEW_LINES_PER_ROUND = 50
+_TIE_PRICE = 1e-5  # per MWh and turn; a hundred times the solver's tolerance
 _TOLERANCE_MW = 1e-6
 _ANGLE_LIMITS = slice(len(Branch), len(Branch) + 2)  # optional columns of MATPOWER's
 
@@ -77,6 +78,8 @@ class Dispatcher(Shared):
         overload_price: if given, a line may exceed its limit at this price per MWh.
         imbalance_price: if given, any bus may shed its demand, or spill what it cannot help
             injecting, at this price per MWh.
+        imbalance_turns: a whole number for each bus. Among dispatches that cost the same, buses
+            with lower numbers shed and spill first.
 
     >>> market = Dispatcher("Case5", imbalance_price=1000)
     >>> short = market.solve(p_max_mw=[40, 170, 520, 200, 0])
@@ -91,6 +94,7 @@ class Dispatcher(Shared):
         *,
         overload_price: float | None = None,
         imbalance_price: float | None = None,
+        imbalance_turns: ArrayLike | None = None,
     ) -> None:
         case = load_case(case)
         self._name, self._n_units = case.name, len(case.gen)
@@ -113,6 +117,8 @@ class Dispatcher(Shared):
         if imbalance_price is not None:
             self._column_bus = np.concatenate([self._column_bus, *[np.arange(case.n_bus)] * 2])
             self._firm = Dispatcher(case, costs, overload_price=overload_price)
+            turns = np.zeros(case.n_bus) if imbalance_turns is None else imbalance_turns
+            self._tie_prices = _TIE_PRICE * _vector(turns, "imbalance_turns", case.n_bus)
 
         self._line_rows: Indices = self._mesh.lines["row"]
         ratings = case.branch[self._line_rows, Branch.rateA]
@@ -284,7 +290,7 @@ class Dispatcher(Shared):
         buses, none = self._column_bus[: len(low)], np.zeros(self._n_bus)
         shed = np.maximum(demand, 0) * self._is_live
         spilled = np.minimum(demand - np.bincount(buses, low, self._n_bus), 0) * self._is_live
-        penalty = np.full(self._n_bus, self.imbalance_price)
+        penalty = self._tie_prices + (self.imbalance_price or 0)
         parts = [price, penalty, -penalty], [low, none, spilled], [high, shed, none]
         return [np.concatenate(part) for part in parts]
 
@@ -311,14 +317,17 @@ class Dispatcher(Shared):
 
     def _dispatch(self, solution: Solution, lmp: Floats, flows: Floats) -> Dispatch:
         n_segments, n_injections, x = len(self.costs.unit), len(self._column_bus), solution.x
+        cost = solution.objective + self._fixed_cost
         if self.imbalance_price is None:
             unserved_mw = np.zeros(self._n_bus)
         else:
-            unserved_mw = x[n_segments:n_injections].reshape(2, -1).sum(axis=0)
+            shed_mw, spilled_mw = x[n_segments:n_injections].reshape(2, -1)
+            unserved_mw = shed_mw + spilled_mw
+            cost -= float((self._tie_prices * (shed_mw - spilled_mw)).sum())
             lmp = np.minimum(np.maximum(lmp, -self.imbalance_price), self.imbalance_price)
         return Dispatch(
             status=solution.status,
-            cost=solution.objective + self._fixed_cost,
+            cost=cost,
             p_gen_mw=np.asarray(np.bincount(self.costs.unit, x[:n_segments]), float),
             p_from_mw=flows,
             lmp=lmp,
