@@ -106,8 +106,11 @@ def _feeder_of_buses(case: Case) -> Indices:
     from scipy.sparse import coo_array, csgraph
 
     closed = case.branch[case.branch[:, Branch.status] != 0]
-    ends = case.bus_rows(closed[:, Branch.from_bus]), case.bus_rows(closed[:, Branch.to_bus])
-    lines = coo_array((np.ones(len(closed)), ends), shape=(case.n_bus, case.n_bus))
+    # SciPy 1.11 labels the components only if the indices have 32 bits.
+    start, end = (
+        case.bus_rows(closed[:, side]).astype(np.int32) for side in (Branch.from_bus, Branch.to_bus)
+    )
+    lines = coo_array((np.ones(len(closed)), (start, end)), shape=(case.n_bus, case.n_bus))
     return csgraph.connected_components(lines, directed=False)[1].astype(np.intp)
 
 

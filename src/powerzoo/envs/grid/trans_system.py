@@ -17,6 +17,7 @@ from powerzoo.case import Case
 from powerzoo.case.columns import Branch, Bus
 from powerzoo.envs.engine.info import InfoLayout
 from powerzoo.envs.engine.model import Actor, Field, Model
+from powerzoo.envs.grid.bus_order import turns_of
 from powerzoo.envs.grid.delivery import Connection, add_delivery
 from powerzoo.envs.grid.limits import Band, add_limits, add_line_loading
 from powerzoo.envs.grid.network_stages import add_power_flow, line_labels
@@ -88,6 +89,7 @@ class Transmission(Shared):
             self.offered_costs,
             overload_price=OVERLOAD_PRICE_FACTOR * self.lost_load_price,
             imbalance_price=self.lost_load_price,
+            imbalance_turns=turns_of(self.case),
         )
 
     @cached_property

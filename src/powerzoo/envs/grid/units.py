@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from powerzoo._arrays import as_float_array
 from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo._units import SEGMENT, UNIT
@@ -59,7 +60,10 @@ class Units(Shared):
         if costs is None:
             usual["startup_cost"], usual["shutdown_cost"] = case.gencost[: len(table), 1:3].T
         for name, given in (usual | section(settings, "units", DEFAULTS)).items():
-            values = bounded(given, name)
+            values = as_float_array(given, name)
+            if values.shape == table.shape:
+                values = np.where(running, values, 0)
+            values = bounded(values, name)
             if values.shape not in ((), table.shape) or (values < 0).any():
                 raise ValueError(f"{name} must be one number or {len(table)}, none negative")
             table[name] = values * running
