@@ -94,3 +94,13 @@ def test_random_actions_fill_their_space():
         assert all(action in space for action in actions)
         np.testing.assert_allclose(np.min(actions, axis=0), space.low, atol=0.05)
         np.testing.assert_allclose(np.max(actions, axis=0), space.high, atol=0.05)
+
+
+@pytest.mark.parametrize("minutes", [10, 15, 20, 30, 45, 60])
+def test_the_microgrid_rule_keeps_its_thresholds_at_every_step_length(minutes):
+    rule, stock = (
+        evaluate_task("rule", "dc_microgrid", split="val", delta_t_minutes=step)
+        for step in (minutes, 5)
+    )
+    assert rule["cost_violation_rate"] <= 0.02
+    assert rule["mean_reward"] == pytest.approx(stock["mean_reward"], rel=0.1)

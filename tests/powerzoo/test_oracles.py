@@ -1,16 +1,19 @@
 """Oracles are safe, beat the other baselines, and come close to what is possible."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pytest
 
-from powerzoo import OraclePolicy, evaluate, make_task_env, make_task_vec
+from powerzoo import OraclePolicy, benchmarks, evaluate, make_task_env, make_task_vec
 from powerzoo.benchmarks import baseline, reference_returns
-from powerzoo.benchmarks.oracles import ORACLES
+from powerzoo.benchmarks.oracles import ORACLES, Oracle, Plan
+from powerzoo.case import Case, load_case
+from powerzoo.case.columns import Branch
 from powerzoo.data import Profiles
 from powerzoo.powerflow import solve
-from powerzoo.tasks import PUBLIC_TASKS
+from powerzoo.tasks import PUBLIC_TASKS, ConstraintSpec, get_task_class
 
 WITH_ORACLES = [name for name in PUBLIC_TASKS if name in ORACLES]
 # Of the return. The operator's bound is that of a relaxation, which no schedule reaches.
@@ -173,10 +176,148 @@ def test_the_oracle_plans_from_the_state_that_it_finds():
     assert earned == pytest.approx(bound, rel=1e-3)
 
 
-def test_where_nothing_is_safe_the_oracle_does_the_least_harm():
-    env = flat("dso", load_scale=2.5, max_steps=24)
-    harm = {k: evaluate(k, env, 1)["mean_episode_cost"] for k in ("oracle", "rule", "idle")}
-    assert 0.05 < harm["oracle"] <= harm["rule"] < harm["idle"]
+def rated(name, mva):
+    case = load_case(name)
+    branch = case.branch.copy()
+    branch[:, Branch.rateA] = mva
+    return Case(name, case.base_mva, case.bus, case.gen, branch, case.gencost)
+
+
+def with_budgets(name, budgets, **kwargs):
+    """The env of a task whose thresholds are added to, or with None taken away."""
+
+    class Changed(get_task_class(name)):
+        def constraint_spec(self):
+            spec = super().constraint_spec()
+            limits = dict(zip(spec.selected_names, spec.thresholds, strict=True)) | budgets
+            return ConstraintSpec.of({k: v for k, v in limits.items() if v is not None})
+
+    return make_task_env(Changed(split="test", **kwargs), framework="gymnasium")
+
+
+def test_the_oracle_of_many_batteries_earns_its_bound():
+    result = benchmarks.evaluate_task("oracle", "marl_der_arbitrage", 1, num_batteries=24)
+    assert result["mean_reward"] == pytest.approx(46.22, abs=0.02)
+    assert result["cost_violation_rate"] == 0
+
+
+NEGATIVE_PRICES = days_with_prices([-40] * 8 + [30] * 8 + [80] * 8)
+CROWDED = [
+    ("marl_der_arbitrage", {"num_batteries": 50, "delta_t_minutes": 120}),
+    ("marl_der_arbitrage", {"num_batteries": 12, "delta_t_minutes": 60, "data": NEGATIVE_PRICES}),
+    ("marl_der_arbitrage", {"num_batteries": 24, "case": "Case141", "battery_power_mw": 2}),
+    ("marl_der_arbitrage", {"num_batteries": 8, "case": rated("Case33bw", 3.2)}),
+    ("marl_ev_v2g", {"num_evs": 30, "ev_charge_power_kw": 150, "max_steps": 24}),
+    ("marl_ev_v2g", {"ev_capacity_kwh": 16, "soc_departure_min": 0.2, "max_steps": 72}),
+    ("dso", {"num_flexloads": 24, "load_scale": 1.3, "constraint_tightness": "strict"}),
+]
+
+
+@pytest.mark.parametrize(("name", "changes"), CROWDED)
+@pytest.mark.long
+def test_the_oracle_is_safe_and_near_its_bound_on_a_crowded_feeder(name, changes):
+    earned, is_broken, bound = play_oracle(flat(name, **changes))
+    assert not is_broken
+    assert earned == pytest.approx(bound, rel=5e-3, abs=1e-3)
+
+
+INFEASIBLE = [
+    ("battery_arbitrage", {"v_slack": 1.06}, "voltage_violation"),
+    ("battery_arbitrage", {"v_slack": 0.99}, "voltage_violation"),
+    ("battery_arbitrage", {"case": rated("Case33bw", 2.6)}, "thermal_overload"),
+    ("marl_der_arbitrage", {"v_slack": 1.06, "case": "Case533mt_hi"}, "voltage_violation"),
+    ("marl_ders_benchmark", {"v_slack": 0.98}, "voltage_violation"),
+    ("dso", {"load_scale": 1.4}, "voltage_violation"),
+    ("dso", {"load_scale": 6}, "voltage_violation"),  # the feeder collapses
+    ("marl_ev_v2g", {"ev_charge_power_kw": 0.5}, "unmet_energy"),
+    ("marl_ev_v2g", {"ev_capacity_kwh": 8}, "unmet_energy"),
+    ("marl_opf", {"case": rated("Case5", 50)}, "thermal_overload"),
+    ("comparison_tso_centralized", {"max_load_ratio": 3, "max_steps": 4}, "reserve_shortfall"),
+    ("dc_scheduling", {"v_slack": 1.06}, "voltage_violation"),
+    ("dc_scheduling", {"bus_id": 18}, "voltage_violation"),
+    ("dc_scheduling", {"ua_cooling": 20}, "overtemp"),
+    ("dc_microgrid", {"dg_max_mw": 0.2}, "power_deficit"),
+]
+
+
+@pytest.mark.parametrize(("name", "changes", "constraint"), INFEASIBLE)
+def test_the_oracle_proves_that_a_threshold_cannot_be_kept(name, changes, constraint):
+    env = flat(name, **changes)
+    with pytest.raises(RuntimeError, match=f"^infeasible: .*{constraint} is at least") as raised:
+        play_oracle(env)
+    # The proof's least cost must hold for the policies that there are.
+    least = float(str(raised.value).split(f"{constraint} is at least ")[1].split(",")[0])
+    for kind in ("idle", "rule"):
+        policy, cost = baseline(kind, env), 0
+        env.reset(seed=0, options={"day_id": 0})
+        for _ in range(env.grid.max_episode_steps):
+            cost += env.step(policy.act(None))[4]["selected_constraint_costs"]
+        names = env.unwrapped.task.constraint_spec().selected_names
+        assert least <= 1.001 * cost[names.index(constraint)]
+
+
+def test_a_source_out_of_band_costs_its_excess_in_each_step():
+    env = flat("battery_arbitrage", v_slack=1.06, power_mw=20, capacity_mwh=40)
+    with pytest.raises(
+        RuntimeError, match=f"at least {48 * 0.01:.2f}, against a threshold of 0.05"
+    ):
+        play_oracle(env)
+
+
+def test_a_rise_that_only_its_first_tangent_bars_is_not_called_infeasible():
+    """At idle the far end is too high. Charging lowers it by more than the tangent there says."""
+    case = load_case("Case33bw")
+    bus = case.bus.copy()
+    bus[:, 2:4], bus[17, 2] = 0, -2
+    settings = {
+        "case": Case("export", case.base_mva, bus, case.gen, case.branch),
+        "data": Profiles("2030-01-07", 60, load=np.ones(240), price=np.full(240, 30.0)),
+        "capacity_mwh": 100,
+        "max_load_ratio": 1,
+        "max_steps": 4,
+    }
+    assert not play_oracle(flat("battery_arbitrage", power_mw=1.58, **settings))[1]
+    with pytest.raises(RuntimeError, match=r"^infeasible"):
+        play_oracle(flat("battery_arbitrage", power_mw=1.5, **settings))
+
+
+def test_without_a_proof_the_oracle_says_only_that_it_found_no_safe_plan():
+    with pytest.raises(RuntimeError, match=r"^no safe plan was found: .* sla of") as raised:
+        play_oracle(flat("dc_scheduling", n_gpus=400))
+    error = pickle.loads(pickle.dumps(raised.value))  # as from an executor
+    assert isinstance(error, benchmarks.OracleError)
+    assert isinstance(error, ValueError)
+
+
+def test_a_plan_far_below_its_bound_is_refused(monkeypatch):
+    idler = Oracle(lambda future: Plan(future.idle(), 40.0), "LP")
+    monkeypatch.setitem(ORACLES, "battery_arbitrage", idler)
+    with pytest.raises(RuntimeError, match="bound of 40: the best safe one earns 0"):
+        play_oracle(flat("battery_arbitrage"))
+
+
+@pytest.mark.parametrize("action_mode", ["score", "direct"])
+def test_the_commitment_oracle_spends_a_budget_of_unmatched_load(action_mode):
+    """Lost load costs less than any unit, so only the budget keeps the units running."""
+    settings = {"lost_load_price": 1, "max_steps": 12, "action_mode": action_mode}
+    env = with_budgets("marl_uc", {"power_balance": 100}, **settings)
+    earned, is_broken, bound = play_oracle(env)
+    assert not is_broken
+    assert earned == pytest.approx(bound, rel=0.02)
+
+
+def test_a_load_beyond_the_units_is_infeasible_under_a_budget_of_unmatched_load():
+    budgets = {"power_balance": 1, "thermal_overload": None}
+    with pytest.raises(RuntimeError, match=r"^infeasible: .*power_balance is at least"):
+        play_oracle(with_budgets("marl_opf", budgets, max_load_ratio=3))
+
+
+@pytest.mark.parametrize(
+    ("name", "budgets"),
+    [("marl_opf", {"thermal_overload": None}), ("dc_scheduling", {"overtemp": None})],
+)
+def test_the_oracle_earns_more_without_a_threshold(name, budgets):
+    assert play_oracle(with_budgets(name, budgets))[0] > play_oracle(flat(name))[0]
 
 
 def test_the_oracle_follows_a_batch_through_its_autoresets():

@@ -1,6 +1,7 @@
 """Baseline policies, and the means to score a policy against them."""
 
 from powerzoo.benchmarks.evaluation import evaluate, evaluate_task
+from powerzoo.benchmarks.oracles import OracleError
 from powerzoo.benchmarks.plots import plot_episode
 from powerzoo.benchmarks.policies import (
     OraclePolicy,
@@ -12,6 +13,7 @@ from powerzoo.benchmarks.policies import (
 from powerzoo.benchmarks.scores import normalized_score, reference_returns
 
 __all__ = [
+    "OracleError",
     "OraclePolicy",
     "Policy",
     "RandomPolicy",

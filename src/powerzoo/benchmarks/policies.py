@@ -136,6 +136,7 @@ class _ByEpisode(Baseline, Generic[T]):
         for env, (running, episode, step) in enumerate(clocks.astype(np.int64).tolist()):
             if running:
                 if step == 0 or env not in self._kept or self._kept[env][0] != episode:
+                    self._kept.pop(env, None)  # it must not outlive a failure to begin
                     self._kept[env] = episode, self._begin(env, episode, step)
                 actions[env] = self._next(self._kept[env][1], step)
         return actions
@@ -143,6 +144,8 @@ class _ByEpisode(Baseline, Generic[T]):
 
 class OraclePolicy(_ByEpisode[Plan]):
     """Plans each episode at its start, with perfect foresight and within the task's thresholds.
+
+    Where it has no plan that keeps them and is near its own bound, ``act`` raises ``OracleError``.
 
     >>> from powerzoo import make_task_env
     >>> env = make_task_env("battery_arbitrage", split="test")
@@ -176,7 +179,10 @@ class OraclePolicy(_ByEpisode[Plan]):
     def _begin(self, env: int, episode_seed: int, step: int) -> Plan:
         if step:
             raise ValueError(f"an oracle plays an episode from its start, not from step {step}")
-        return self._scene.entry_in(ORACLES, self.kind).plan(Future(self._scene, env))
+        future = Future(self._scene, env)
+        plan = self._scene.entry_in(ORACLES, self.kind).plan(future)
+        future.check(plan)
+        return plan
 
     def _next(self, kept: Plan, step: int) -> Floats:
         action: Floats = kept.actions[step]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from powerzoo.benchmarks.oracles.commitment import plan_commitment
 from powerzoo.benchmarks.oracles.datacenter import plan_datacenter
 from powerzoo.benchmarks.oracles.dispatch import plan_dispatch
+from powerzoo.benchmarks.oracles.errors import OracleError
 from powerzoo.benchmarks.oracles.feeder import plan_feeder
 from powerzoo.benchmarks.oracles.future import Future, Plan
 
-__all__ = ["ORACLES", "Future", "Oracle", "Plan"]
+__all__ = ["ORACLES", "Future", "Oracle", "OracleError", "Plan"]
 
 
 class Oracle(NamedTuple):

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.budgets import Budgets
+from powerzoo.benchmarks.oracles.errors import PROVED_EXCESS, OracleError
 from powerzoo.benchmarks.oracles.future import Future, Plan
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
 from powerzoo.benchmarks.rules.dispatch import ask_units
@@ -33,6 +35,21 @@ def true_loads_mw(future: Future) -> Floats:
     return future.read("bus_load_mw", future.play(future.idle()))
 
 
+def has_ramps(future: Future) -> bool:
+    """Whether any unit needs more than a step to cross its range."""
+    grid: Any = future.scene.grid
+    units = grid.system.units.table
+    reach_mw = units["ramp_mw_per_hour"] * future.step_hours
+    return bool((reach_mw < units["p_max_mw"] - units["p_min_mw"]).any())
+
+
+def unmatched_mw(system: Transmission, loads_mw: Floats) -> Floats:
+    """By step, the shortfall with every unit at its maximum, and the surplus at its minimum."""
+    units, totals_mw = system.units.table, loads_mw.sum(axis=1) + system.shunt_mw
+    beyond_mw = totals_mw - units["p_max_mw"].sum(), units["p_min_mw"].sum() - totals_mw
+    return np.maximum(np.column_stack(beyond_mw), 0)
+
+
 def plan_commitment(future: Future) -> Plan:
     """The env leaves load unmatched only when the units are at their limits, which is not linear.
 
@@ -51,10 +68,10 @@ def _plan(future: Future, avoids_mismatch: bool) -> tuple[Plan, bool]:
     program, on = model.program, model.on
     is_exact = on.size <= MAX_EXACT_SWITCHES
     program.limit(model.caution, 0, 0)
-    x = model.solve()
+    x = model.solve(is_relaxed=True)
     if is_exact and model.has_switches:
         program.make_whole(on)
-        x = model.solve()
+        x = model.solve(is_relaxed=True)
     bound = model.earned(program.bound, x)
 
     program.limit(model.caution, 1, 1)
@@ -81,7 +98,7 @@ class _CommitmentProgram:
         self._penalty = _OVERSHOOT_FACTOR * self._system.lost_load_price
         self.program = LinearProgram(mip_rel_gap=1e-5)
         self.caution = self.program.variables(1)
-        self._overshoot = self.program.variables(2, gain=-self._penalty)
+        self._budgets = Budgets(self.program, future.budgets, self._penalty)
         self._add_units()
         self._add_costs()
         self._add_demand(avoids_mismatch)
@@ -154,13 +171,17 @@ class _CommitmentProgram:
         # A shortfall and a surplus, each spread over the loads pro rata.
         prices = np.array([system.lost_load_price * self._future.step_hours, 0])
         gain = -prices - avoids_mismatch * self._penalty
-        self._mismatch_mw = program.variables((n_steps, 2), gain=gain)
+        most_mw = np.full((n_steps, 2), np.inf)
+        if system.scored and not (self.has_switches or has_ramps(self._future)):
+            most_mw = unmatched_mw(system, self._loads_mw)  # no score can shed load
+        self._mismatch_mw = program.variables((n_steps, 2), high=most_mw, gain=gain)
+        self._spend("power_balance", self._mismatch_mw.ravel(), MARGIN_MW * n_steps)
         program.equate(Total(1, self.p_mw), Total([1, -1], self._mismatch_mw), to=totals_mw)
         if "reserve_shortfall" in self._future.budgets and system.reserve_margin is not None:
             short_mw = program.variables(n_steps)
             needed_mw = (1 + system.reserve_margin) * totals_mw
             program.constrain(Total(units["p_max_mw"], self.on), (1, short_mw), low=needed_mw)
-            self._spend("reserve_shortfall", short_mw, self._overshoot[0])
+            self._spend("reserve_shortfall", short_mw)
 
         lines = mesh_of(case).lines["row"]
         ratings_mw = case.branch[lines, Branch.rateA] * self._future.read("line_rating_scale")
@@ -172,17 +193,21 @@ class _CommitmentProgram:
         self._per_short_mw = -self._load_flows_mw / np.maximum(totals_mw, MARGIN_MW)[:, None]
         self._overloads_mw = np.full((2, *self._load_flows_mw.shape), -1)  # made when needed
 
-    def _spend(self, name: str, costs: Indices, overshoot: Any) -> None:
-        budget = self._future.budgets[name]
-        spare = Total(1e-6 * budget, self.caution)
-        self.program.constrain(Total(1, costs), spare, (-1, overshoot), high=budget)
+    def _spend(self, name: str, costs: Indices, margin_mw: float = 0) -> None:
+        budget = self._future.budgets.get(name, 0)
+        spare = Total(min(1e-6 * budget + margin_mw, budget), self.caution)
+        self._budgets.spend(name, Total(1, costs), spare)
 
-    def solve(self) -> Floats:
+    def solve(self, is_relaxed: bool = False) -> Floats:
+        """If the program allows every safe plan, a budget that it cannot keep is an error."""
         for _ in range(MAX_ROUNDS):
             x = self.program.solve()
+            if is_relaxed and self._budgets.overshoot(x) > PROVED_EXCESS:
+                self._budgets.refute(x)
+                x = self.program.solve()
             if not (self._limit_lines(x) | self._follow_costs(x)):
                 return x
-        raise RuntimeError(f"the oracle's program has not settled in {MAX_ROUNDS} rounds")
+        raise OracleError(f"no safe plan was found in {MAX_ROUNDS} rounds of the oracle's program")
 
     def _limit_lines(self, x: Floats) -> bool:
         flows_mw = self._load_flows_mw + np.einsum("lu,tu->tl", self._per_mw, x[self.p_mw])
@@ -203,7 +228,7 @@ class _CommitmentProgram:
             high=self._ratings_mw[line] - sign * self._load_flows_mw[step, line],
         )
         known = self._overloads_mw[self._overloads_mw >= 0]
-        self._spend("thermal_overload", known, self._overshoot[1])
+        self._spend("thermal_overload", known)
         return True
 
     def _follow_costs(self, x: Floats) -> bool:
@@ -229,5 +254,4 @@ class _CommitmentProgram:
 
     def earned(self, objective: float, x: Floats) -> float:
         """The objective in the task's units, without the penalties that only steer the program."""
-        penalties = self._penalty * x[self._overshoot].sum()
-        return float(self._reward_scale * (objective + penalties))
+        return float(self._reward_scale * (objective + self._budgets.penalty(x)))

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.budgets import Budgets
 from powerzoo.benchmarks.oracles.future import Future, Plan
 from powerzoo.benchmarks.oracles.jobs import OVERSHOOT_PRICE, energy_value, search_jobs
+from powerzoo.benchmarks.oracles.least_load import refute_at_least_load
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
 from powerzoo.benchmarks.rules.datacenter import BATTERY, DIESEL, SITE, ask_diesel
 from powerzoo.envs import IslandGridEnv
@@ -25,6 +27,8 @@ def plan_datacenter(future: Future) -> Plan:
     for request in ("train_request", "finetune_request"):
         future.scene.ask(eager, [SITE], request, 1 - MIDDLE)
     plans = _operate(future, eager)
+    if future.merit(rows := future.play(plans[-1]))[0]:
+        refute_at_least_load(future, rows)
     searched = search_jobs(future, plans[-1])
     plans += [searched, *_operate(future, searched)]
     return Plan(max(plans, key=lambda actions: future.merit(future.play(actions))))
@@ -62,6 +66,8 @@ class _Operation:
         self._grid, self._site = grid, grid.sub_resources[SITE]
         self._value = energy_value(future, rows)
         self._program = LinearProgram()
+        spendable = {name: (1 - _SPARE) * budget for name, budget in future.budgets.items()}
+        self._budgets = Budgets(self._program, spendable, OVERSHOOT_PRICE)
         self._is_island = isinstance(self._grid, IslandGridEnv)
         price = 0.0 if self._is_island else np.maximum(self._series("price"), 0) + 1e4 * is_weak
         self._cool_mw = self._program.variables(
@@ -92,14 +98,6 @@ class _Operation:
         )
         self._program.limit(levels[:1], start, start)
         return levels
-
-    def _within_budget(self, name: str, per_step: Indices) -> None:
-        overshoot = self._program.variables(1, gain=-OVERSHOOT_PRICE)
-        self._program.constrain(
-            Total(self._future.step_hours, per_step),
-            Total(-1, overshoot),
-            high=(1 - _SPARE) * self._future.budgets[name],
-        )
 
     def _add_zone(self) -> Indices:
         """The zone is linear while it stays above the set point, so it is kept there."""
@@ -132,7 +130,7 @@ class _Operation:
             program.constrain((1, level), (-1, setpoint), (1, below), low=0)
         too_hot = program.variables(n)
         program.constrain((1, after), (-1, too_hot), high=site.t_critical)
-        self._within_budget("overtemp", too_hot)
+        self._budgets.spend("overtemp", Total(hours, too_hot))
         return setpoint
 
     def _add_supply(self) -> None:
@@ -161,4 +159,4 @@ class _Operation:
             *((-1, demand) for demand in (self._charge_mw, self._cool_mw)),
             low=other_mw - self._series("p_pv_mw"),
         )
-        self._within_budget("power_deficit", deficit_mw)
+        self._budgets.spend("power_deficit", Total(hours, deficit_mw))

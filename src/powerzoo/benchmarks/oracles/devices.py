@@ -2,15 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.budgets import Budgets
 from powerzoo.benchmarks.oracles.future import Future
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
 
 _SLIGHT_MW = 1e-6
+
+
+class Choice(NamedTuple):
+    """New variables that must be 0 or 1, and what the last solution makes likely for each."""
+
+    variables: Indices
+    likely: Any
 
 
 class Device(ABC):
@@ -22,9 +31,11 @@ class Device(ABC):
 
     Attributes:
         costs: the variables that count against a constraint, by its name.
+        p_range_mw, q_range_mvar: the least and the most that it can inject, by step or for all.
     """
 
     p_mw: Indices
+    p_range_mw: tuple[ArrayLike, ArrayLike]
     q_request: str
 
     def __init__(
@@ -32,17 +43,19 @@ class Device(ABC):
         name: str,
         future: Future,
         program: LinearProgram,
+        budgets: Budgets,
         idle_rows: Floats,
         worth: Callable[[str], Floats],
     ) -> None:
         self.name, self._future, self._program = name, future, program
-        self._idle_rows, self._worth = idle_rows, worth
+        self._budgets, self._idle_rows, self._worth = budgets, idle_rows, worth
         self.rated: Any = future.scene.grid.sub_resources[name]
         self.costs: dict[str, Indices] = {}
         self._s_mva = getattr(self.rated, "s_rated_mva", 0.0)
         self.sets_q = future.scene.can_ask(name, self.q_request)
         most_mvar = self._s_mva * self.sets_q
-        self.q_mvar = program.variables(future.n_steps, -most_mvar, most_mvar)
+        self.q_range_mvar = -most_mvar, most_mvar
+        self.q_mvar = program.variables(future.n_steps, *self.q_range_mvar)
         self.p_mw = program.variables(future.n_steps, -np.inf, gain=self.worth("p_mw"))
         self._declare(program, future.n_steps, future.step_hours)
 
@@ -54,7 +67,7 @@ class Device(ABC):
     def requests(self, x: Floats) -> dict[str, Floats]:
         """What to ask of the device, by column, to get the solution ``x``."""
 
-    def tighten(self, x: Floats) -> None:
+    def tighten(self, x: Floats) -> list[Choice]:
         """Cut off a solution that the device cannot deliver: here, one beyond its inverter."""
         p, q = x[self.p_mw], x[self.q_mvar]
         s_mva = np.hypot(p, q)
@@ -64,6 +77,7 @@ class Device(ABC):
                 (q[over] / s_mva[over], self.q_mvar[over]),
                 high=self._s_mva,
             )
+        return []
 
     def worth(self, quantity: str) -> Floats:
         return self._worth(f"{self.name}/{quantity}")
@@ -84,6 +98,7 @@ class Battery(Device):
         self._in_mw = program.variables(n_steps, 0, rated.charge_mw * plugged_in, wear)
         self._out_mw = program.variables(n_steps, 0, rated.discharge_mw * plugged_in, wear)
         program.equate((1, self.p_mw), (1, self._in_mw), (-1, self._out_mw))
+        self.p_range_mw = -rated.charge_mw * plugged_in, rated.discharge_mw * plugged_in
 
         self._capacity_mwh = rated.capacity_mwh * self.initial("capacity_scale")
         settled = np.zeros(n_steps + 1)
@@ -91,7 +106,7 @@ class Battery(Device):
         low_mwh, high_mwh = self._capacity_mwh * np.array([rated.soc_min, rated.soc_max])
         self._held_mwh = held = program.variables(n_steps + 1, low_mwh, high_mwh, settled)
         program.limit(held[:1], *[self._capacity_mwh * self.initial("soc")] * 2)
-        program.equate(
+        self._balance = program.equate(
             (1, held[:-1]),
             (step_hours * self.initial("eta_charge"), self._in_mw),
             (-step_hours / self.initial("eta_discharge"), self._out_mw),
@@ -103,15 +118,18 @@ class Battery(Device):
         """Whether it is plugged in at each step, and the energy that it takes away."""
         return 1.0, 0.0
 
-    def tighten(self, x: Floats) -> None:
+    def tighten(self, x: Floats) -> list[Choice]:
         """Wasting energy pays at a negative price, but a cell cannot charge as it discharges."""
-        super().tighten(x)
-        if (both := np.minimum(x[self._in_mw], x[self._out_mw]) > 100 * _SLIGHT_MW).any():
-            program, most_mw = self._program, max(self.rated.charge_mw, self.rated.discharge_mw)
-            charges = program.variables(int(both.sum()), high=1)
-            program.make_whole(charges)
-            program.constrain((1, self._in_mw[both]), (-most_mw, charges), high=0)
-            program.constrain((1, self._out_mw[both]), (most_mw, charges), high=most_mw)
+        choices = super().tighten(x)
+        both = np.minimum(x[self._in_mw], x[self._out_mw]) > 100 * _SLIGHT_MW
+        if not both.any():
+            return choices
+        program, rated = self._program, self.rated
+        charges = program.variables(int(both.sum()), high=1)
+        program.constrain((1, self._in_mw[both]), (-rated.charge_mw, charges), high=0)
+        discharges = (1, self._out_mw[both]), (rated.discharge_mw, charges)
+        program.constrain(*discharges, high=rated.discharge_mw)
+        return [*choices, Choice(charges, x[self.p_mw[both]] < 0)]
 
     def requests(self, x: Floats) -> dict[str, Floats]:
         reactive = {self.q_request: x[self.q_mvar]} if self.sets_q else {}
@@ -123,8 +141,33 @@ class Vehicle(Battery):
         super()._declare(program, n_steps, step_hours)
         leaves = np.flatnonzero(self.series("trip_energy_mwh"))
         unmet = self.costs["unmet_energy"] = program.variables(len(leaves))
-        needed_mwh = self.rated.soc_departure_min * self._capacity_mwh
+        trip_mwh = self.series("trip_energy_mwh")[leaves] + self.rated.soc_min * self._capacity_mwh
+        needed_mwh = np.maximum(self.rated.soc_departure_min * self._capacity_mwh, trip_mwh)
         program.constrain((1, self._held_mwh[leaves]), (1, unmet), low=needed_mwh)
+
+        # What a trip lacks is bought on the road, and settled. That is unmet energy, on top of
+        # all that the driver wants beyond the trip, so mostly only a broken budget allows it.
+        owed = -self.worth("stored_gain_mwh")[-1]
+        bought = program.variables(len(leaves), gain=owed, within=self._balance[leaves])
+        if (budget := self._budgets.limits.get("unmet_energy")) is not None:
+            is_allowed = needed_mwh - trip_mwh <= budget
+            overshoot = self._budgets.overshoots["unmet_energy"]
+            program.constrain((1, bought), (-1.0 * is_allowed, unmet), (-1, overshoot), high=0)
+        self._trips = self._held_mwh[leaves], trip_mwh, bought
+
+    def tighten(self, x: Floats) -> list[Choice]:
+        """Energy may be cheap on the road, but only a trip that empties the cell buys any."""
+        choices = super().tighten(x)
+        held, trip_mwh, bought = self._trips
+        early = np.minimum(x[bought], x[held] + x[bought] - trip_mwh) > _SLIGHT_MW
+        if not early.any():
+            return choices
+        program, most_mwh = self._program, self._capacity_mwh
+        empties = program.variables(int(early.sum()), high=1)
+        program.constrain((1, bought[early]), (-trip_mwh[early], empties), high=0)
+        left = (1, held[early]), (1, bought[early]), (most_mwh, empties)
+        program.constrain(*left, high=trip_mwh[early] + most_mwh)
+        return [*choices, Choice(empties, x[held[early]] < trip_mwh[early] - _SLIGHT_MW)]
 
     def _journeys(self) -> tuple[Floats, Floats]:
         return self.series("is_home"), self.series("trip_energy_mwh")
@@ -136,6 +179,9 @@ class Plant(Device):
     def _declare(self, program: LinearProgram, n_steps: int, step_hours: float) -> None:
         self._available_mw = self.series("available_cf") * self.rated.capacity_mw
         gain = self.worth("operating_cost") * self.rated.curtailment_penalty_per_mwh * step_hours
+        if f"{self.name}/curtailed_mw" in self._future.scene.model.spans:
+            gain += self.worth("curtailed_mw")
+        self.p_range_mw = 0, self._available_mw
         self._spilled_mw = program.variables(n_steps, 0, self._available_mw, gain)
         program.equate((1, self.p_mw), (1, self._spilled_mw), to=self._available_mw)
 
@@ -160,8 +206,10 @@ class FlexibleLoad(Device):
         )
         if rated.curtail_cap_mw + rated.shift_cap_mw > rated.baseline_mw:
             program.constrain((1, curtail), (1, shift), high=rated.baseline_mw)
+        most_mw = min(rated.curtail_cap_mw + rated.shift_cap_mw, rated.baseline_mw)
         put_off_at = np.maximum(steps[:, None] - lags, 0)
         repaid = (lags <= steps[:, None]) / np.maximum(n_open[put_off_at], 1)
+        self.p_range_mw = -rated.shift_cap_mw * repaid.sum(axis=1), most_mw
         program.equate((1, self.p_mw), (-1, curtail), (-1, shift), Total(repaid, shift[put_off_at]))
 
     def requests(self, x: Floats) -> dict[str, Floats]:

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from powerzoo._types import Floats
-from powerzoo.benchmarks.oracles.commitment import MARGIN_MW, plan_commitment, true_loads_mw
+from powerzoo.benchmarks.oracles.commitment import (
+    MARGIN_MW,
+    has_ramps,
+    plan_commitment,
+    true_loads_mw,
+    unmatched_mw,
+)
+from powerzoo.benchmarks.oracles.errors import OracleError
 from powerzoo.benchmarks.oracles.future import Future, Plan
 from powerzoo.benchmarks.rules.dispatch import ask_units
 from powerzoo.envs.grid.trans_system import Transmission
@@ -32,32 +39,34 @@ def plan_dispatch(future: Future) -> Plan:
     grid: Any = future.scene.grid
     system: Transmission = grid.system
     units, loads_mw = system.units.table, true_loads_mw(future)
-    ramps = units["ramp_mw_per_hour"] * future.step_hours < units["p_max_mw"] - units["p_min_mw"]
-    totals_mw = loads_mw.sum(axis=1) + system.shunt_mw
-    unmatched = (totals_mw < units["p_min_mw"].sum()) | (totals_mw > units["p_max_mw"].sum())
-    budget_mw = future.budgets["thermal_overload"]
+    budget_mw = future.budgets.get("thermal_overload", np.inf)
     spendable_mw = budget_mw - MARGIN_MW * future.n_steps
-    if system.commits or ramps.any() or unmatched.any() or spendable_mw <= 0:
+    is_tied = system.commits or has_ramps(future)
+    if is_tied or unmatched_mw(system, loads_mw).any() or not 0 < spendable_mw < np.inf:
         return plan_commitment(future)
 
-    def schedule(price: float, known: _Schedule) -> _Schedule:
-        """A step with no overload at a lower price stays as it is."""
+    def schedule(price: float, known: _Schedule, most_mw: float = np.inf) -> _Schedule:
+        """A step with no overload at a lower price stays as it is, as do all past ``most_mw``."""
         dispatcher = Dispatcher(system.case, system.units.costs, overload_price=price)
         found = _Schedule(*(part.copy() for part in known))
         scale = future.read("line_rating_scale").item()
         for step in np.flatnonzero(known.overloads_mw):
             best = dispatcher.solve(loads_mw[step], rating_scale=scale)
             if not best.converged:
-                raise RuntimeError(f"the oracle's dispatch failed: {best.status}")
+                raise OracleError(f"no safe plan was found: a dispatch ended as {best.status!r}")
             found.p_mw[step], found.overloads_mw[step] = best.p_gen_mw, best.overload_mw
             found.costs[step] = best.cost - price * best.overload_mw
+            if (most_mw := most_mw - best.overload_mw) < 0:
+                break
         return found
 
     unknown = _Schedule(np.empty((future.n_steps, len(units))), *np.ones((2, future.n_steps)))
     over = under = schedule(_SLIGHT_PRICE, unknown)
     least_cost = over.priced(_SLIGHT_PRICE, budget_mw)  # any price gives a bound
     if over.overloads_mw.sum() > spendable_mw:
-        under = schedule(100 * system.lost_load_price, over)
+        under = schedule(100 * system.lost_load_price, over, spendable_mw)
+    if under.overloads_mw.sum() > spendable_mw:
+        return plan_commitment(future)  # which sheds load if it may, or else proves the failure
     for _ in range(MAX_ROUNDS):
         if not under.overloads_mw.sum() <= spendable_mw < over.overloads_mw.sum():
             break

@@ -1,30 +1,49 @@
 """The oracle of the feeder tasks: a linear program that learns the AC power flow by its tangents.
 
-Losses, line loadings and the fall of a voltage are convex in the injections, so their tangents
-stay true and are kept. The rise of a voltage is not, so only its latest tangent counts.
+Each round solves the program and adds the tangents at its solution. With many devices, many plans
+earn nearly the same, and the solution leaps between them to wherever the tangents miss most. So
+once the optimum has settled, moving is given a price, and the plan comes to rest at a safe one.
 """
 
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from powerzoo._types import Floats, Indices
-from powerzoo.benchmarks.oracles.devices import DEVICES
-from powerzoo.benchmarks.oracles.future import Future, Plan
+from powerzoo.benchmarks.oracles.budgets import Budgets
+from powerzoo.benchmarks.oracles.cuts import Cuts
+from powerzoo.benchmarks.oracles.devices import DEVICES, Choice
+from powerzoo.benchmarks.oracles.errors import PROVED_EXCESS
+from powerzoo.benchmarks.oracles.future import MAX_GAP, Future, Plan
+from powerzoo.benchmarks.oracles.limits import NAMES, FeederLimits
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
-from powerzoo.case.columns import Branch
 from powerzoo.envs.rewards import REWARDS
-from powerzoo.powerflow.feeder import feeder_of
-from powerzoo.powerflow.solver import solve_network
 
 GAP = 2e-4  # of the return; a safe plan this near to its program's optimum is good enough
-MAX_ROUNDS = 30
-_NUDGE_MW = 1e-5
-_MARGIN = 3e-7  # kept from each limit, for the tolerance of the env's power flow
-_SPARE = 5e-4  # of each budget, for what the tangents still miss
-_TRUSTED_PU = 0.25  # how far the devices may move a voltage where a tangent is taken
-_OVERSHOOT_PRICE = 1e7  # where no plan is safe, the least harm comes first
+EXACT_ROUNDS, MAX_ROUNDS = 16, 60  # between them, the gap that is good enough widens
+MAX_REPAIRS = 10
+MAX_EXACT_CELLS = 5  # with more, their choices are rounded and not searched
+MAX_SIMPLEX_CELLS = 40  # with more, the interior point method is faster
+_SPARE = 3e-4  # of each budget, for what the tangents still miss
+_BLEND = 0.3  # the share of a new plan in its blend with the best one
+_OVERSHOOT_PRICE = 1e6
+
+
+class _Trial(NamedTuple):
+    """A plan as the env plays it."""
+
+    actions: Floats
+    injected: Floats
+    is_safe: bool
+    earned: float
+    merit: tuple[float, float]
+    stake: float
+
+    @classmethod
+    def of(cls, future: Future, actions: Floats, injected: Floats, rows: Floats) -> "_Trial":
+        harm, earned = merit = future.merit(rows)
+        return cls(actions, injected, not harm, earned, merit, future.stake(rows))
 
 
 def plan_feeder(future: Future) -> Plan:
@@ -32,150 +51,156 @@ def plan_feeder(future: Future) -> Plan:
     if others := set(scene.interface.controlled).difference(scene.devices(*DEVICES)):
         raise ValueError(f"there is no oracle for a feeder together with {min(others)}")
     model = _FeederProgram(future)
-    best, optimum = future.idle(), np.inf
-    best_merit = future.merit(model.idle_rows)
-    for _ in range(MAX_ROUNDS):
-        x = model.solve()
-        actions = model.actions(x)
-        if (merit := future.merit(future.play(actions))) > best_merit:
-            best, best_merit = actions, merit
-        (harm, earned), before, optimum = merit, optimum, model.program.objective
+    optimum, repair_from = np.inf, 0
+    for done in range(MAX_ROUNDS):
+        x, before = model.program.solve(), optimum
+        optimum, trial = model.program.objective, model.play(x)
+        tolerance = trial.stake * min(GAP * 1.25 ** max(done - EXACT_ROUNDS, 0), MAX_GAP / 2)
         # A stale tangent of a rise is safe but too strict, so the optimum must also have settled.
-        if not harm and np.ptp([earned, before, optimum]) <= GAP * max(abs(earned), 1):
+        has_settled = abs(before - optimum) <= tolerance
+        if has_settled and model.best.is_safe and optimum - model.best.earned <= tolerance:
             break
         model.tighten(x)
-    return Plan(best, model.bound())
+        if model.budgets.overshoot(x) > PROVED_EXCESS:
+            if abs(before - optimum) < 0.01 * model.budgets.penalty(x):
+                break  # further tangents would not bring it within the budgets
+        elif has_settled and not trial.is_safe and done >= repair_from:
+            model.repair(x, tolerance)
+            repair_from = done + 5
+        elif done and trial is not model.best and optimum - trial.earned > tolerance:
+            model.blend(trial)
+    return Plan(model.best.actions, model.bound() if model.best.is_safe else None)
 
 
 class _FeederProgram:
+    """The devices, the network's cuts and the budgets; and ``best``, of the plans played so far."""
+
     def __init__(self, future: Future) -> None:
         self._future, scene = future, future.scene
-        self._grid: Any = scene.grid
-        self.program = program = LinearProgram()
-        self.idle_rows = rows = future.play(future.idle())
+        n_cells = len(scene.devices("battery", "vehicle"))
+        self._is_exact = n_cells <= MAX_EXACT_CELLS
+        self.program = program = LinearProgram(n_cells > MAX_SIMPLEX_CELLS, mip_max_nodes=100)
+        self.budgets = budgets = Budgets(program, future.budgets, _OVERSHOOT_PRICE)
+        rows = future.play(idle := future.idle())
         worth = partial(_worth, future, rows)
         self._devices = [
-            DEVICES[scene.model.actors[name].kind](name, future, program, rows, worth)
+            DEVICES[scene.model.actors[name].kind](name, future, program, budgets, rows, worth)
             for name in scene.interface.controlled
         ]
-        self._loss_worth = worth("p_loss_mw")
-        self._loss_mw = program.variables(future.n_steps, gain=self._loss_worth)
-        self._caution = program.variables(1, 1, 1)  # 0 lifts the margins, for the bound
-        self._overshoot = program.variables(len(future.budgets), gain=-_OVERSHOOT_PRICE)
+        self._rounded: list[Choice] = []
+        self._anchor: tuple[Indices, Indices] | None = None
 
-        # The demand is P and then Q by bus; each injection lowers one of its entries.
-        case = self._grid.case
-        self._demand = np.hstack([future.read(key, rows) for key in ("bus_p_mw", "bus_q_mvar")])
-        places, injections = [], []
+        ports, self._injections, (low, high) = self._add_ports()
+        self._widths_mw = high - low
+        self.best = _Trial.of(future, idle, np.zeros(low.shape), rows)
+        self._limits = limits = FeederLimits(future, rows, ports)
+        tangents = limits.tangents(self.best.injected)
+        limits.refute(tangents, low, high)
+
+        self._caution = program.variables(1, 1, 1)  # 0 lifts the margins, for the bound
+        loss_worth = worth("p_loss_mw")
+        self._cuts = Cuts(program, self._injections, limits.kinds, loss_worth, self._caution)
+        self._cuts.add(tangents)
+        owners = [dict(zip(NAMES, self._cuts.costs.T, strict=True))]
+        owners += [device.costs for device in self._devices]
+        for name, budget in future.budgets.items():
+            if costs := [owned[name] for owned in owners if name in owned]:
+                spare = Total(_SPARE * budget, self._caution)
+                budgets.spend(name, Total(1, np.concatenate(costs)), spare)
+
+    def _add_ports(self) -> tuple[Indices, Indices, Floats]:
+        """Sum by bus what the devices inject beyond idling: the ports, the sums and their ends."""
+        case, n_steps = self._future.scene.grid.case, self._future.n_steps
+        places, variables, idle, ranges = [], [], [], []
         for device in self._devices:
             bus = case.bus_rows(device.rated.bus_id).item()
-            self._demand[:, bus] += device.series("p_mw")
-            places += [bus, case.n_bus + bus][: 1 + device.sets_q]
-            injections += [device.p_mw, device.q_mvar][: 1 + device.sets_q]
-        self._injections: Indices = np.array(injections, np.intp).reshape(-1, future.n_steps).T
-        self._relief = np.equal.outer(places, np.arange(2 * case.n_bus)).astype(float)
+            sides = [
+                (bus, device.p_mw, device.series("p_mw"), device.p_range_mw),
+                (case.n_bus + bus, device.q_mvar, np.zeros(n_steps), device.q_range_mvar),
+            ]
+            for place, injected, at_idle, ends in sides[: 1 + device.sets_q]:
+                places.append(place)
+                variables.append(injected)
+                idle.append(at_idle)
+                ranges.append([end - at_idle for end in ends])
+        ports = np.unique(np.array(places, np.intp))
+        is_at = 1.0 * np.equal.outer(ports, places)
+        reach = np.einsum("pd,det->etp", is_at, np.reshape(ranges, (-1, 2, n_steps)))
+        injections = self.program.variables(reach.shape[1:], *reach)
+        own = np.array(variables, np.intp).reshape(-1, n_steps).T[:, None]
+        at_idle = np.einsum("pd,dt->tp", is_at, np.reshape(idle, (-1, n_steps)))
+        self.program.equate(Total(is_at, own), (-1, injections), to=at_idle)
+        return ports, injections, reach
 
-        # The limits are each bus's lowest voltage, each bus's highest, and each line's rating.
-        ratings = case.branch[:, Branch.rateA] * future.read("line_rating_scale")
-        self._rated = np.flatnonzero((ratings > 0) & (case.branch[:, Branch.status] != 0))
-        self._ratings_mva = ratings[self._rated]
-        sizes = [case.n_bus, case.n_bus, len(self._rated)]
-        self._is_rise = np.repeat([False, True, False], sizes)
-        self._limit_names = np.repeat([*["voltage_violation"] * 2, "thermal_overload"], sizes)
-        self._excess = np.full((future.n_steps, sum(sizes)), -1)  # variables, made when needed
-        self._provisional: list[Indices] = []
-        self._add_tangents(np.zeros(self._injections.shape))
-
-    def solve(self) -> Floats:
-        # A budget's new row has all the variables of its earlier ones, so those may stay.
-        for (name, budget), overshoot in zip(
-            self._future.budgets.items(), self._overshoot, strict=True
-        ):
-            excess = self._excess[:, self._limit_names == name]
-            own = [device.costs[name] for device in self._devices if name in device.costs]
-            self.program.constrain(
-                Total(1, np.concatenate([excess[excess >= 0], *own])),
-                Total(_SPARE * budget, self._caution),
-                (-1, overshoot),
-                high=budget,
-            )
-        return self.program.solve()
-
-    def bound(self) -> float:
-        self.program.limit(self._caution, 0, 0)
-        overshoot = self.solve()[self._overshoot].sum()
-        return self.program.bound + _OVERSHOOT_PRICE * float(overshoot)
-
-    def actions(self, x: Floats) -> Floats:
-        actions = self._future.idle()
+    def play(self, x: Floats) -> _Trial:
+        future, actions = self._future, self._future.idle()
         for device in self._devices:
             for request, values in device.requests(x).items():
-                self._future.scene.ask(actions, [device.name], request, values[:, None])
-        return actions
+                future.scene.ask(actions, [device.name], request, values[:, None])
+        return self._try(actions, x[self._injections])
+
+    def blend(self, trial: _Trial) -> None:
+        """Losses are convex, so they are lower, and their tangents tell more, between two plans."""
+        best = self.best
+        actions = best.actions + _BLEND * (trial.actions - best.actions)
+        injected = best.injected + _BLEND * (trial.injected - best.injected)
+        self._try(actions, injected)
+        self._cuts.add_losses(self._limits.tangents(injected))
+
+    def _try(self, actions: Floats, injected: Floats) -> _Trial:
+        trial = _Trial.of(self._future, actions, injected, self._future.play(actions))
+        self.best = max(self.best, trial, key=lambda played: played.merit)
+        return trial
 
     def tighten(self, x: Floats) -> None:
+        """Cut off the last solution, ``x``, wherever the env would not follow it.
+
+        Raises if the budgets are overshot even without all that might bar a safe plan.
+        """
+        self._cuts.renew(self._limits.tangents(x[self._injections]), x)
+        if self.budgets.overshoot(x) > PROVED_EXCESS:
+            self._relax(True)
+            with self._cuts.only_the_valid():
+                self.budgets.refute(x)
+            self._relax(False)
         for device in self._devices:
-            device.tighten(x)
-        self._add_tangents(x[self._injections], x)
+            for choice in device.tighten(x):
+                if self._is_exact:
+                    self.program.make_whole(choice.variables)
+                else:
+                    self.program.limit(choice.variables, choice.likely, choice.likely)
+                    self._rounded.append(choice)
 
-    def _add_tangents(self, injected: Floats, x: Floats | None = None) -> None:
-        program, injections = self.program, self._injections
-        for rows in self._provisional:
-            program.release(rows)
-        values, slopes = self._linearise(injected)
-        offsets = values - np.einsum("tlk,tk->tl", slopes, injected)
-
-        # At a negative price the program would want endless losses, so there they are pinned.
-        pays = self._loss_worth > 0
-        counted = self._loss_worth != 0
-        rows = program.constrain(
-            (1, self._loss_mw[counted]),
-            Total(-slopes[counted, 0], injections[counted]),
-            low=offsets[counted, 0],
-            high=np.where(pays, offsets[:, 0], np.inf)[counted],
-        )
-        self._provisional = [rows[pays[counted]]]
-
-        excess, known = values[:, 1:] + _MARGIN, self._excess >= 0
-        allowed = 0 if x is None else np.where(known, x[self._excess], 0)
-        wanted = (excess > allowed + _MARGIN / 10) | (known & self._is_rise)
-        self._excess[wanted & ~known] = program.variables(int((wanted & ~known).sum()))
-        step, limit = np.nonzero(wanted)
-        rows = program.constrain(
-            (1, self._excess[wanted]),
-            Total(-slopes[step, 1 + limit], injections[step]),
-            Total(-_MARGIN, self._caution),
-            low=offsets[step, 1 + limit],
-        )
-        self._provisional.append(rows[self._is_rise[limit]])
-
-    def _linearise(self, injected: Floats) -> tuple[Floats, Floats]:
-        """By step, the losses and each limit's excess; and their slopes by injection."""
-        nudges = _NUDGE_MW * np.eye(injected.shape[1] + 1)[:, 1:]
-        for _ in range(20):
-            measures, is_near = self._measure(injected[:, None] + nudges)
-            if (trusted := is_near.all(axis=1)).all():
+    def repair(self, x: Floats, tolerance: float) -> None:
+        """Go from ``x`` to a safe plan nearby, at an ever higher price for each MW of change."""
+        program, shape = self.program, self._injections.shape
+        if self._anchor is None:
+            moves = program.variables((2, *shape), high=self._widths_mw)
+            self._anchor = program.variables(shape), moves
+            program.equate(
+                (1, self._anchor[0]), (1, moves[0]), (-1, moves[1]), (-1, self._injections)
+            )
+        centre, moves = self._anchor
+        for attempt in range(MAX_REPAIRS):
+            program.limit(centre, x[self._injections], x[self._injections])
+            program.reprice(moves, -30 * 4**attempt * tolerance / max(self._widths_mw.sum(), 1e-6))
+            x = program.solve()
+            trial = self.play(x)
+            self.tighten(x)
+            if trial.is_safe:
                 break
-            # Towards collapse the curves bend back and then end, so take a tangent on the way.
-            injected[~trusted] /= 2
-        else:
-            raise ValueError("there is no oracle for a feeder that collapses under its own load")
-        slopes = (measures[:, 1:] - measures[:, :1]) / _NUDGE_MW
-        return measures[:, 0], slopes.transpose(0, 2, 1)
+        program.reprice(moves, 0)
 
-    def _measure(self, injected: Floats) -> tuple[Floats, Any]:
-        grid, read = self._grid, self._future.read
-        demand = self._demand[:, None] - np.einsum("tsk,kb->tsb", injected, self._relief)
-        p_mw, q_mvar = np.hsplit(demand.reshape(-1, demand.shape[-1]), 2)
-        source = read("slack_voltage_pu").item(), read("line_resistance_scale").item()
-        network = feeder_of(grid.case)
-        flow = solve_network(grid.case, network, p_mw, q_mvar, *source, 1e-12, 200, threads=1)
-        s_mva = np.hypot(flow.p_from_mw[:, self._rated], flow.q_from_mvar[:, self._rated])
-        excesses = grid.v_min - flow.vm_pu, flow.vm_pu - grid.v_max, s_mva - self._ratings_mva
-        measures, shape = np.column_stack([flow.p_loss_mw, *excesses]), injected.shape[:2]
-        moved_pu = flow.vm_pu.reshape(*shape, -1) - read("vm_pu", self.idle_rows)[:, None]
-        is_near = np.reshape(flow.converged, shape) & (np.abs(moved_pu).max(axis=2) < _TRUSTED_PU)
-        return measures.reshape(*shape, -1), is_near
+    def bound(self) -> float:
+        self._relax(True)
+        x = self.program.solve()
+        return self.program.bound + self.budgets.penalty(x)
+
+    def _relax(self, is_relaxed: bool) -> None:
+        """Lift the margins and the roundings, or put them back."""
+        self.program.limit(self._caution, not is_relaxed, not is_relaxed)
+        for variables, likely in self._rounded:
+            self.program.limit(variables, *((0, 1) if is_relaxed else (likely, likely)))
 
 
 def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:

@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from powerzoo._types import Floats
+from powerzoo.benchmarks.oracles.errors import OracleError
 from powerzoo.benchmarks.scene import Scene
 from powerzoo.tasks import ConstraintSpec
+from powerzoo.tasks.constraints import ROUNDING
+
+MAX_GAP = 0.02  # of the return; a plan that is further from its bound is no oracle's
 
 
 class Plan(NamedTuple):
@@ -29,6 +33,7 @@ class Future:
     Attributes:
         start: the env's row of the state table.
         budgets: the most that each selected cost may add up to.
+        cost_columns: where a row holds those costs.
     """
 
     def __init__(self, scene: Scene, env: int) -> None:
@@ -40,6 +45,7 @@ class Future:
         self.step_hours = scene.model.step_hours
         self.spec: ConstraintSpec = scene.task.constraint_spec()
         self.budgets = dict(zip(self.spec.selected_names, self.spec.thresholds, strict=True))
+        self.cost_columns = scene.model.info.vectors["selected_constraint_costs"]
 
     def read(self, name: str, rows: Floats | None = None) -> Floats:
         """A quantity as ``(..., width)``, from the rows that ``play`` gave or from the start."""
@@ -67,10 +73,14 @@ class Future:
         returns: Floats = rows[..., self.scene.interface.outcome_columns[0]].sum(axis=-1)
         return returns
 
+    def stake(self, rows: Floats) -> float:
+        """What gaps are shares of: an episode's return, unless its rewards nearly cancel."""
+        rewards = rows[:, self.scene.interface.outcome_columns[0]]
+        return float(max(abs(rewards.sum()), np.clip(np.abs(rewards).sum(), 1e-3, 1)))
+
     def costs(self, rows: Floats) -> Floats:
         """Each selected cost's sum, in the order of ``budgets``."""
-        columns = self.scene.model.info.vectors["selected_constraint_costs"]
-        sums: Floats = rows[..., columns].sum(axis=-2)
+        sums: Floats = rows[..., self.cost_columns].sum(axis=-2)
         return sums
 
     def merit(self, rows: Floats) -> tuple[float, float]:
@@ -78,3 +88,20 @@ class Future:
         costs = self.costs(rows)
         excess = np.maximum(costs - self.spec.thresholds, 0).sum()
         return -float(excess * self.spec.is_broken_by(costs)), float(self.earned(rows))
+
+    def check(self, plan: Plan) -> None:
+        """Raise unless the env keeps the thresholds under the plan, and pays about its bound."""
+        rows = self.play(plan.actions)
+        costs, earned = self.costs(rows), float(self.earned(rows))
+        if self.spec.is_broken_by(costs):
+            broken = [
+                f"{name} of {cost:.6g}, against a threshold of {budget:.6g}"
+                for (name, budget), cost in zip(self.budgets.items(), costs, strict=True)
+                if cost > budget + ROUNDING
+            ]
+            raise OracleError(f"no safe plan was found: the best one has {'; '.join(broken)}")
+        if plan.bound is not None and plan.bound - earned > MAX_GAP * self.stake(rows):
+            raise OracleError(
+                f"no plan was found near the oracle's bound of {plan.bound:.6g}: "
+                f"the best safe one earns {earned:.6g}"
+            )

@@ -13,7 +13,7 @@ from powerzoo.envs.resource.datacenter import MIDDLE
 GENERATIONS, POPULATION = 80, 64
 _LONGEST_CHANGE_HOURS = 6
 _CLASSES = np.array([[1, 0], [0, 1], [1, 1]], bool)  # training, fine-tuning, or both
-OVERSHOOT_PRICE = 1e5  # where no plan is safe, the least harm comes first
+OVERSHOOT_PRICE = 1e5
 
 
 def energy_value(future: Future, rows: Floats) -> float:
@@ -59,9 +59,9 @@ def _score_jobs(future: Future, plans: Floats, value: float) -> Floats:
     scene, grid = future.scene, future.scene.grid
     is_island = isinstance(grid, IslandGridEnv)
     limited = [name for name in future.budgets if name not in ("overtemp", "power_deficit")]
-    names = [f"cost_{name}" for name in limited]
-    names += [f"{SITE}/operating_cost", "p_load_mw", "p_pv_mw"] if is_island else ["reward"]
-    columns = np.array([scene.model[name] for name in names])
+    costs = dict(zip(future.budgets, future.cost_columns, strict=True))
+    names = [f"{SITE}/operating_cost", "p_load_mw", "p_pv_mw"] if is_island else ["reward"]
+    columns = np.array([*(costs[name] for name in limited), *(scene.model[n] for n in names)])
     table = np.tile(future.start, (len(plans), 1))
     by_step = np.ascontiguousarray(plans.astype(np.float32).swapaxes(0, 1), float)
     kept = np.empty((future.n_steps, len(plans), len(columns)))

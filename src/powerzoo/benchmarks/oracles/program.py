@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from powerzoo._types import Floats, Indices
+from powerzoo.benchmarks.oracles.errors import OracleError
 from powerzoo.powerflow.highs import new_solver, run_solver
 
 
@@ -30,9 +31,14 @@ class LinearProgram:
     ([1.0, 3.0], 6.0)
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, interior: bool = False, **options: Any) -> None:
+        """With ``interior``, which is for no whole variables, each solve starts from scratch."""
+        options["solver"] = "ipm" if interior else "choose"
         self._highs = new_solver(presolve="choose", small_matrix_value=1e-9, **options)
         self._has_integers = False
+        self._gains: Floats = np.empty(0)
+        self._rows: Indices = np.empty(0, np.intp)  # the numbers of those that HiGHS holds
+        self._n_rows = 0
 
     def variables(
         self,
@@ -40,11 +46,15 @@ class LinearProgram:
         low: ArrayLike = 0.0,
         high: ArrayLike = np.inf,
         gain: ArrayLike = 0.0,
+        within: Indices | None = None,
     ) -> Indices:
+        """New variables. Each is added to the sum of its row of ``within``, if that is given."""
         count, first = int(np.prod(shape)), self._highs.getNumCol()
         gain, low, high = (_flat(values, shape) for values in (gain, low, high))
-        none = np.empty(0, np.int32)
-        _check(self._highs.addCols(count, -gain, low, high, 0, none, none, np.empty(0)))
+        rows = self._places(np.empty(0, np.intp) if within is None else within)
+        entries = len(rows), np.arange(len(rows), dtype=np.int32), rows, np.ones(len(rows))
+        _check(self._highs.addCols(count, -gain, low, high, *entries))
+        self._gains = np.concatenate([self._gains, gain])
         return np.arange(first, first + count).reshape(shape)
 
     def constrain(
@@ -63,7 +73,7 @@ class LinearProgram:
             np.concatenate([np.broadcast_to(a, (*shape, a.shape[-1])) for a in side], axis=-1)
             for side in zip(*parts, strict=True)
         )
-        count, first = math.prod(shape), self._highs.getNumRow()
+        count, first = math.prod(shape), self._n_rows
         starts = np.arange(count + 1) * weights.shape[-1]
         size = count, self._highs.getNumCol()
         matrix = csr_array((weights.astype(float).ravel(), columns.ravel(), starts), size)
@@ -71,15 +81,36 @@ class LinearProgram:
         matrix.eliminate_zeros()
         entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         _check(self._highs.addRows(count, _flat(low, shape), _flat(high, shape), *entries))
-        return np.arange(first, first + count).reshape(shape)
+        self._n_rows += count
+        rows = np.arange(first, self._n_rows)
+        self._rows = np.concatenate([self._rows, rows])
+        return rows.reshape(shape)
 
     def equate(self, *terms: Term, to: ArrayLike = 0.0) -> Indices:
         return self.constrain(*terms, low=to, high=to)
 
     def release(self, rows: Indices) -> None:
         """Stop enforcing some rows."""
-        for row in rows.ravel().tolist():
+        for row in self._places(rows).tolist():
             _check(self._highs.changeRowBounds(row, -np.inf, np.inf))
+
+    def remove(self, rows: Indices) -> None:
+        """Delete rows. The next solve starts from the last one only if none of them bound it."""
+        places = np.sort(self._places(rows))
+        _check(self._highs.deleteRows(len(places), places))
+        self._rows = np.delete(self._rows, places)
+
+    def sums(self, rows: Indices) -> Floats:
+        """What the rows add up to in the last solution."""
+        return np.array(self._highs.getSolution().row_value)[self._places(rows)]
+
+    def _places(self, rows: Indices) -> Any:
+        return np.searchsorted(self._rows, rows.ravel()).astype(np.int32)
+
+    def reprice(self, variables: Indices, gain: ArrayLike) -> None:
+        at = variables.ravel()
+        self._gains[at] = _flat(gain, variables.shape)
+        _check(self._highs.changeColsCost(at.size, at, -self._gains[at]))
 
     def limit(self, variables: Indices, low: ArrayLike, high: ArrayLike) -> None:
         bounds = (_flat(side, variables.shape) for side in (low, high))
@@ -94,10 +125,22 @@ class LinearProgram:
     def solve(self) -> Floats:
         """Every variable's value. A search that stops at its limit of nodes gives its best."""
         status = run_solver(self._highs)
+        if status != "optimal" and not self._has_integers:
+            self._highs.clearSolver()  # a basis that many cuts have worn can lead it astray
+            status = run_solver(self._highs)
         solution = self._highs.getSolution()
         if status != "optimal" and not (self._has_integers and solution.value_valid):
-            raise RuntimeError(f"the oracle's program was not solved: {status}")
+            raise OracleError(f"no safe plan was found: HiGHS ended with the status {status!r}")
         return np.array(solution.col_value)
+
+    def least(self, variables: Indices) -> float:
+        """What the sum of these variables cannot go below, whatever that costs."""
+        gains, every = self._gains.copy(), np.arange(len(self._gains))
+        self.reprice(every, -1.0 * np.isin(every, variables))
+        self.solve()
+        least = -self.bound
+        self.reprice(every, gains)
+        return least
 
     @property
     def objective(self) -> float:
@@ -110,9 +153,9 @@ class LinearProgram:
 
 
 def _flat(values: ArrayLike, shape: int | tuple[int, ...]) -> Floats:
-    return np.broadcast_to(np.asarray(values, float), shape).flatten()
+    return np.full(shape, values, float).ravel()
 
 
 def _check(status: Any) -> None:
     if int(status) < 0:
-        raise RuntimeError("HiGHS refused a part of the oracle's program")
+        raise OracleError("HiGHS refused a part of the oracle's program")

@@ -14,6 +14,11 @@ SITE, BATTERY, DIESEL = "dc_0", "battery_0", "diesel_0"
 MARGIN_K = 1.0
 RESERVE_HOURS = 0.6  # of the battery's full power, kept for loads that the diesel did not expect
 SURPRISE = 0.3  # the share by which the load may rise, and the sun fall, from step to step
+# More can happen in a longer step. By its minutes: the share of the GPUs that may set to work,
+# and the share of the sun that may go if the forecast says so.
+STEP_MINUTES = (5, 10, 30, 60)
+GPU_RISE = (0, 0.45, 0.55, 0.6)
+SUN_FALL = (SURPRISE, 0.4, 1, 1)
 
 
 def cool_when_cheap(scene: Scene) -> Floats:
@@ -84,6 +89,20 @@ def _has_spare_sun(scene: Scene) -> Any:
     return scene.read("p_pv_mw") > load_mw + most_cooling_mw / scene.read(f"{SITE}/cop")
 
 
+def _worst_net_load_mw(scene: Scene, actions: Floats) -> Floats:
+    """The most that the coming step is likely to need beyond the sun."""
+    load_mw, sun_mw = scene.read("p_load_mw"), scene.read("p_pv_mw")
+    most_mw, least_sun_mw = (1 + SURPRISE) * load_mw, (1 - SURPRISE) * sun_mw
+    if (minutes := scene.grid.delta_t_minutes) > STEP_MINUTES[0]:
+        site: Any = scene.grid.sub_resources[SITE]
+        rise, fall = (np.interp(minutes, STEP_MINUTES, shares) for shares in (GPU_RISE, SUN_FALL))
+        all_gpus_mw = 1e-6 * site.n_gpus * (site.gpu_active_w - site.gpu_idle_w)
+        most_mw = np.maximum(most_mw, load_mw + rise * all_gpus_mw)
+        forecast_mw = scene.read("p_pv_mw", scene.try_out(actions[None])[0])
+        least_sun_mw = np.clip((1 - SURPRISE) * forecast_mw, (1 - fall) * sun_mw, least_sun_mw)
+    return most_mw - least_sun_mw
+
+
 def _supply(scene: Scene, actions: Floats) -> Floats:
     """Expect the last step again, with room for a worse one.
 
@@ -92,7 +111,7 @@ def _supply(scene: Scene, actions: Floats) -> Floats:
     battery: Any = scene.grid.sub_resources[BATTERY]
     diesel: Any = scene.grid.sub_resources[DIESEL]
     load_mw, sun_mw = scene.read("p_load_mw"), scene.read("p_pv_mw")
-    worst_mw = (1 + SURPRISE) * load_mw - (1 - SURPRISE) * sun_mw
+    worst_mw = _worst_net_load_mw(scene, actions)
     capacity_mwh = battery.capacity_mwh * scene.read(f"{BATTERY}/capacity_scale")
     spare_mwh = (scene.read(f"{BATTERY}/soc") - battery.soc_min) * capacity_mwh
     spare_mwh -= RESERVE_HOURS * battery.power_mw
