@@ -16,10 +16,10 @@ _SLIGHT_MW = 1e-6
 
 
 class Choice(NamedTuple):
-    """New variables that must be 0 or 1, and what the last solution makes likely for each."""
+    """New variables that must be 0 or 1, and the shares that the last solution gives them."""
 
     variables: Indices
-    likely: Any
+    shares: Floats
 
 
 class Device(ABC):
@@ -98,6 +98,9 @@ class Battery(Device):
         self._in_mw = program.variables(n_steps, 0, rated.charge_mw * plugged_in, wear)
         self._out_mw = program.variables(n_steps, 0, rated.discharge_mw * plugged_in, wear)
         program.equate((1, self.p_mw), (1, self._in_mw), (-1, self._out_mw))
+        if (pays := self.worth("p_mw") < 0).any():  # at best it could do each for part of a step
+            ways = (rated.discharge_mw, self._in_mw[pays]), (rated.charge_mw, self._out_mw[pays])
+            program.constrain(*ways, high=rated.charge_mw * rated.discharge_mw)
         self.p_range_mw = -rated.charge_mw * plugged_in, rated.discharge_mw * plugged_in
 
         self._capacity_mwh = rated.capacity_mwh * self.initial("capacity_scale")
@@ -121,7 +124,8 @@ class Battery(Device):
     def tighten(self, x: Floats) -> list[Choice]:
         """Wasting energy pays at a negative price, but a cell cannot charge as it discharges."""
         choices = super().tighten(x)
-        both = np.minimum(x[self._in_mw], x[self._out_mw]) > 100 * _SLIGHT_MW
+        in_mw, out_mw = x[self._in_mw], x[self._out_mw]
+        both = np.minimum(in_mw, out_mw) > 100 * _SLIGHT_MW
         if not both.any():
             return choices
         program, rated = self._program, self.rated
@@ -129,7 +133,7 @@ class Battery(Device):
         program.constrain((1, self._in_mw[both]), (-rated.charge_mw, charges), high=0)
         discharges = (1, self._out_mw[both]), (rated.discharge_mw, charges)
         program.constrain(*discharges, high=rated.discharge_mw)
-        return [*choices, Choice(charges, x[self.p_mw[both]] < 0)]
+        return [*choices, Choice(charges, in_mw[both] / (in_mw + out_mw)[both])]
 
     def requests(self, x: Floats) -> dict[str, Floats]:
         reactive = {self.q_request: x[self.q_mvar]} if self.sets_q else {}
@@ -167,7 +171,7 @@ class Vehicle(Battery):
         program.constrain((1, bought[early]), (-trip_mwh[early], empties), high=0)
         left = (1, held[early]), (1, bought[early]), (most_mwh, empties)
         program.constrain(*left, high=trip_mwh[early] + most_mwh)
-        return [*choices, Choice(empties, x[held[early]] < trip_mwh[early] - _SLIGHT_MW)]
+        return [*choices, Choice(empties, 1.0 * (x[held] < trip_mwh - _SLIGHT_MW)[early])]
 
     def _journeys(self) -> tuple[Floats, Floats]:
         return self.series("is_home"), self.series("trip_energy_mwh")

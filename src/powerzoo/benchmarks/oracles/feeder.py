@@ -15,18 +15,21 @@ from powerzoo.benchmarks.oracles.budgets import Budgets
 from powerzoo.benchmarks.oracles.cuts import Cuts
 from powerzoo.benchmarks.oracles.devices import DEVICES, Choice
 from powerzoo.benchmarks.oracles.errors import PROVED_EXCESS
-from powerzoo.benchmarks.oracles.future import MAX_GAP, Future, Plan
+from powerzoo.benchmarks.oracles.future import Future, Plan
 from powerzoo.benchmarks.oracles.limits import NAMES, FeederLimits
 from powerzoo.benchmarks.oracles.program import LinearProgram, Total
 from powerzoo.envs.rewards import REWARDS
 
 GAP = 2e-4  # of the return; a safe plan this near to its program's optimum is good enough
-EXACT_ROUNDS, MAX_ROUNDS = 16, 60  # between them, the gap that is good enough widens
+WIDEST_GAP = 0.01  # which that grows to, from EXACT_ROUNDS on
+EXACT_ROUNDS, MAX_ROUNDS = 16, 60
+ROUNDS_TO_REPAIR = 7  # with a few devices, the tangents alone are safe sooner
 MAX_REPAIRS = 10
 MAX_EXACT_CELLS = 5  # with more, their choices are rounded and not searched
 MAX_SIMPLEX_CELLS = 40  # with more, the interior point method is faster
 _SPARE = 3e-4  # of each budget, for what the tangents still miss
 _BLEND = 0.3  # the share of a new plan in its blend with the best one
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _OVERSHOOT_PRICE = 1e6
 
 
@@ -51,11 +54,11 @@ def plan_feeder(future: Future) -> Plan:
     if others := set(scene.interface.controlled).difference(scene.devices(*DEVICES)):
         raise ValueError(f"there is no oracle for a feeder together with {min(others)}")
     model = _FeederProgram(future)
-    optimum, repair_from = np.inf, 0
+    optimum, repair_from = np.inf, ROUNDS_TO_REPAIR
     for done in range(MAX_ROUNDS):
         x, before = model.program.solve(), optimum
         optimum, trial = model.program.objective, model.play(x)
-        tolerance = trial.stake * min(GAP * 1.25 ** max(done - EXACT_ROUNDS, 0), MAX_GAP / 2)
+        tolerance = trial.stake * min(GAP * 1.25 ** max(done - EXACT_ROUNDS, 0), WIDEST_GAP)
         # A stale tangent of a rise is safe but too strict, so the optimum must also have settled.
         has_settled = abs(before - optimum) <= tolerance
         if has_settled and model.best.is_safe and optimum - model.best.earned <= tolerance:
@@ -66,7 +69,7 @@ def plan_feeder(future: Future) -> Plan:
                 break  # further tangents would not bring it within the budgets
         elif has_settled and not trial.is_safe and done >= repair_from:
             model.repair(x, tolerance)
-            repair_from = done + 5
+            repair_from = done + ROUNDS_TO_REPAIR
         elif done and trial is not model.best and optimum - trial.earned > tolerance:
             model.blend(trial)
     return Plan(model.best.actions, model.bound() if model.best.is_safe else None)
@@ -168,8 +171,15 @@ class _FeederProgram:
                 if self._is_exact:
                     self.program.make_whole(choice.variables)
                 else:
-                    self.program.limit(choice.variables, choice.likely, choice.likely)
-                    self._rounded.append(choice)
+                    self._round(choice)
+
+    def _round(self, choice: Choice) -> None:
+        """Carry each error on to the next step, from a start that differs between neighbours."""
+        variables, shares = choice
+        start = len(self._rounded) * _GOLDEN_RATIO % 1
+        values = np.diff(np.floor(start + np.cumsum(shares)), prepend=0)
+        self.program.limit(variables, values, values)
+        self._rounded.append(Choice(variables, values))
 
     def repair(self, x: Floats, tolerance: float) -> None:
         """Go from ``x`` to a safe plan nearby, at an ever higher price for each MW of change."""
@@ -199,8 +209,8 @@ class _FeederProgram:
     def _relax(self, is_relaxed: bool) -> None:
         """Lift the margins and the roundings, or put them back."""
         self.program.limit(self._caution, not is_relaxed, not is_relaxed)
-        for variables, likely in self._rounded:
-            self.program.limit(variables, *((0, 1) if is_relaxed else (likely, likely)))
+        for variables, values in self._rounded:
+            self.program.limit(variables, *((0, 1) if is_relaxed else (values, values)))
 
 
 def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:

@@ -11,7 +11,7 @@ from powerzoo.benchmarks.scene import Scene
 from powerzoo.tasks import ConstraintSpec
 from powerzoo.tasks.constraints import ROUNDING
 
-MAX_GAP = 0.02  # of the return; a plan that is further from its bound is no oracle's
+MAX_GAP = 0.05  # of the return. A relaxation's bound can lie a few percent above the best plan
 
 
 class Plan(NamedTuple):

@@ -17,7 +17,7 @@ SURPRISE = 0.3  # the share by which the load may rise, and the sun fall, from s
 # More can happen in a longer step. By its minutes: the share of the GPUs that may set to work,
 # and the share of the sun that may go if the forecast says so.
 STEP_MINUTES = (5, 10, 30, 60)
-GPU_RISE = (0, 0.45, 0.55, 0.6)
+GPU_RISE = (0, 0.45, 0.55, 0.55)
 SUN_FALL = (SURPRISE, 0.4, 1, 1)
 
 
