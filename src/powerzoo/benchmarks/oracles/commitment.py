@@ -47,7 +47,7 @@ def unmatched_mw(system: Transmission, loads_mw: Floats) -> Floats:
     """By step, the shortfall with every unit at its maximum, and the surplus at its minimum."""
     units, totals_mw = system.units.table, loads_mw.sum(axis=1) + system.shunt_mw
     beyond_mw = totals_mw - units["p_max_mw"].sum(), units["p_min_mw"].sum() - totals_mw
-    return np.maximum(np.column_stack(beyond_mw), 0)
+    return np.column_stack(beyond_mw).clip(0)
 
 
 def plan_commitment(future: Future) -> Plan:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from powerzoo._types import Floats, Indices
 from powerzoo.benchmarks.oracles.budgets import Budgets
@@ -35,7 +34,7 @@ class Device(ABC):
     """
 
     p_mw: Indices
-    p_range_mw: tuple[ArrayLike, ArrayLike]
+    p_range_mw: tuple[Floats | float, Floats | float]
     q_request: str
 
     def __init__(
@@ -184,7 +183,7 @@ class Plant(Device):
         self._available_mw = self.series("available_cf") * self.rated.capacity_mw
         gain = self.worth("operating_cost") * self.rated.curtailment_penalty_per_mwh * step_hours
         if f"{self.name}/curtailed_mw" in self._future.scene.model.spans:
-            gain += self.worth("curtailed_mw")
+            gain = gain + self.worth("curtailed_mw")
         self.p_range_mw = 0, self._available_mw
         self._spilled_mw = program.variables(n_steps, 0, self._available_mw, gain)
         program.equate((1, self.p_mw), (1, self._spilled_mw), to=self._available_mw)

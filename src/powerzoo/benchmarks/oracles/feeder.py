@@ -5,7 +5,7 @@ earn nearly the same, and the solution leaps between them to wherever the tangen
 once the optimum has settled, moving is given a price, and the plan comes to rest at a safe one.
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class _FeederProgram:
         self.program = program = LinearProgram(n_cells > MAX_SIMPLEX_CELLS, mip_max_nodes=100)
         self.budgets = budgets = Budgets(program, future.budgets, _OVERSHOOT_PRICE)
         rows = future.play(idle := future.idle())
-        worth = partial(_worth, future, rows)
+        worth = cache(partial(_worth, future, rows))
         self._devices = [
             DEVICES[scene.model.actors[name].kind](name, future, program, budgets, rows, worth)
             for name in scene.interface.controlled
@@ -191,9 +191,11 @@ class _FeederProgram:
                 (1, self._anchor[0]), (1, moves[0]), (-1, moves[1]), (-1, self._injections)
             )
         centre, moves = self._anchor
+        # At this price, a move across a thirtieth of the ranges costs the tolerance.
+        price = 30 * tolerance / max(self._widths_mw.sum(), 1e-6)
         for attempt in range(MAX_REPAIRS):
             program.limit(centre, x[self._injections], x[self._injections])
-            program.reprice(moves, -30 * 4**attempt * tolerance / max(self._widths_mw.sum(), 1e-6))
+            program.reprice(moves, -price * 4**attempt)
             x = program.solve()
             trial = self.play(x)
             self.tighten(x)

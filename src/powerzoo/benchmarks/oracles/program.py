@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from powerzoo._types import Floats, Indices
 from powerzoo.benchmarks.oracles.errors import OracleError
@@ -102,9 +102,9 @@ class LinearProgram:
 
     def sums(self, rows: Indices) -> Floats:
         """What the rows add up to in the last solution."""
-        return np.array(self._highs.getSolution().row_value)[self._places(rows)]
+        return np.take(self._highs.getSolution().row_value, self._places(rows))
 
-    def _places(self, rows: Indices) -> Any:
+    def _places(self, rows: Indices) -> NDArray[np.int32]:
         return np.searchsorted(self._rows, rows.ravel()).astype(np.int32)
 
     def reprice(self, variables: Indices, gain: ArrayLike) -> None:
