@@ -266,9 +266,15 @@ def test_a_source_out_of_band_costs_its_excess_in_each_step():
         play_oracle(env)
 
 
-def test_a_rise_that_only_its_first_tangent_bars_is_not_called_infeasible():
-    """At idle the far end is too high. Charging lowers it by more than the tangent there says."""
-    case = load_case("Case33bw")
+@pytest.mark.parametrize(
+    ("mva", "enough_mw", "too_little_mw", "constraint"),
+    [(0, 1.58, 1.5, "voltage_violation"), (0.3, 1.71, 1.69, "thermal_overload")],
+)
+def test_an_export_is_infeasible_only_if_the_battery_cannot_take_enough_of_it(
+    mva, enough_mw, too_little_mw, constraint
+):
+    """The far end exports 2 MW. The tangent of its voltage at idle bars even the safe plans."""
+    case = rated("Case33bw", mva)
     bus = case.bus.copy()
     bus[:, 2:4], bus[17, 2] = 0, -2
     settings = {
@@ -278,9 +284,9 @@ def test_a_rise_that_only_its_first_tangent_bars_is_not_called_infeasible():
         "max_load_ratio": 1,
         "max_steps": 4,
     }
-    assert not play_oracle(flat("battery_arbitrage", power_mw=1.58, **settings))[1]
-    with pytest.raises(RuntimeError, match=r"^infeasible"):
-        play_oracle(flat("battery_arbitrage", power_mw=1.5, **settings))
+    assert not play_oracle(flat("battery_arbitrage", power_mw=enough_mw, **settings))[1]
+    with pytest.raises(RuntimeError, match=f"^infeasible: .*{constraint}"):
+        play_oracle(flat("battery_arbitrage", power_mw=too_little_mw, **settings))
 
 
 def test_without_a_proof_the_oracle_says_only_that_it_found_no_safe_plan():

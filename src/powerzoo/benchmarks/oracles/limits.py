@@ -80,13 +80,14 @@ class FeederLimits:
         at, count = wanted.copy(), n_ports + self._is_dark.any()
         nudges = _NUDGE * np.eye(count + 1, n_ports + 1, -1)
         for _ in range(40):
-            measures, is_trusted = self._measure(at[:, None] + nudges)
+            flow, is_trusted = self._solve(at[:, None] + nudges)
             if is_trusted.all():
                 break
             at[~is_trusted, :-1] /= 2
             at[~is_trusted & self._is_dark[:, 0], -1] /= 2
         else:
             raise OracleError("no safe plan was found: the feeder is at the point of collapse")
+        measures = self._measure(flow).reshape(len(at), len(nudges), -1)
         slopes = ((measures[:, 1:] - measures[:, :1]) / _NUDGE).transpose(0, 2, 1)
         values = measures[:, 0] + np.einsum("tlk,tk->tl", slopes, (wanted - at)[:, :count])
         slopes = slopes[..., :n_ports]
@@ -107,42 +108,54 @@ class FeederLimits:
         slopes = tangents.slopes[step, limit]
         least = tangents.offsets[step, limit]
         least += np.minimum(slopes * low[step], slopes * high[step]).sum(axis=1)
+        is_under = tangents.is_under[step, limit]
         # No device moves a source's voltage, so there even the tangent of a rise is exact.
-        is_rise = self._is_rise[limit]
-        least *= tangents.is_under[step, limit] | (is_rise & ~slopes.any(axis=1))
-        if is_rise.any():
-            floors = self._least_rises(low, high)[step[is_rise], limit[is_rise]]
-            least[is_rise] = np.maximum(least[is_rise], floors)
+        least *= is_under | ~slopes.any(axis=1)
+        if not is_under.all():
+            least = np.maximum(least, self._least_rises(low, high)[step, limit])
         sums = np.bincount(self.kinds[limit], np.maximum(least, 0), len(NAMES))
         refute(dict(zip(NAMES, sums, strict=True)), self._future.budgets)
 
     def _least_rises(self, low: Floats, high: Floats) -> Floats:
-        """By step and limit. An injection lifts a voltage least when all are at their highest."""
-        corners = np.concatenate(
-            [low[:, None], high[:, None] + _NUDGE * np.eye(low.shape[1] + 1, low.shape[1], -1)], 1
-        )
-        measures, is_trusted = self._measure(np.dstack([corners, np.ones(corners.shape[:2])]))
-        slopes = (measures[:, 2:] - measures[:, 1:2]) / _NUDGE
-        floors = measures[:, 0] + np.einsum("tkl,tk->tl", np.minimum(slopes, 0), high - low)
-        return np.where(is_trusted[:, None], floors[:, 1:], 0)
+        """By step and limit, the least excess of a high voltage or of a line's MW flowing back.
 
-    def _measure(self, points: Floats) -> tuple[Floats, Any]:
-        """The losses and each limit's excess, by step and point; and the steps where they hold.
-
-        A point is the injections and then the share of the demand. Towards collapse the curves
-        bend back and then end, so those far from the usual voltages are not trusted.
+        An injection adds least to either when all the others are at their highest.
         """
-        case, shape = self._case, points.shape[:2]
-        demand = self._demand[:, None] * points[..., -1:]
-        demand[..., self._ports] -= points[..., :-1]
-        p_mw, q_mvar = np.hsplit(demand.reshape(-1, demand.shape[-1]), 2)
-        flow = solve_network(case, feeder_of(case), p_mw, q_mvar, *self._source, 1e-12, 200, 1)
+        nudged = high[:, None] + _NUDGE * np.eye(low.shape[1] + 1, low.shape[1], -1)
+        corners = np.concatenate([low[:, None], nudged], axis=1)
+        flow, is_trusted = self._solve(np.dstack([corners, np.ones(corners.shape[:2])]))
+        # A little load at every bus shows which way each line leads from the source.
+        probes = np.outer([0, _NUDGE], np.ones(self._demand.shape[1]))
+        outwards = np.sign(np.diff(self._flow(probes).p_from_mw[:, self._rated], axis=0))
+        back_mw = -outwards * flow.p_from_mw[:, self._rated]
+        rises = flow.vm_pu - self._band_pu[1], back_mw - self._ratings_mva
+        excess = np.hstack([np.zeros(flow.vm_pu.shape), *rises]).reshape(*corners.shape[:2], -1)
+        slopes = (excess[:, 2:] - excess[:, 1:2]) / _NUDGE
+        floors = excess[:, 0] + np.einsum("tkl,tk->tl", np.minimum(slopes, 0), high - low)
+        return np.where(is_trusted[:, None], floors, 0)
+
+    def _measure(self, flow: PowerFlow) -> Floats:
+        """The losses, and each limit's excess."""
         excesses = (
             self._band_pu[0] - flow.vm_pu,
             flow.vm_pu - self._band_pu[1],
             _line_flows_mva(flow, self._rated) - self._ratings_mva,
         )
+        return np.column_stack([flow.p_loss_mw, *excesses])
+
+    def _solve(self, points: Floats) -> tuple[PowerFlow, Any]:
+        """The flows at each step's points, and the steps where they are all to be trusted.
+
+        A point is the injections and then the share of the demand. Towards collapse the curves
+        bend back and then end, so a flow far from the usual voltages is not trusted.
+        """
+        demand, shape = self._demand[:, None] * points[..., -1:], points.shape[:2]
+        demand[..., self._ports] -= points[..., :-1]
+        flow = self._flow(demand.reshape(-1, demand.shape[-1]))
         moved_pu = np.abs(flow.vm_pu.reshape(*shape, -1) - self._usual_pu[:, None]).max(axis=2)
         is_trusted = np.reshape(flow.converged, shape) & (moved_pu < _TRUSTED_PU)
-        measures = np.column_stack([flow.p_loss_mw, *excesses])
-        return measures.reshape(*shape, -1), is_trusted.all(axis=1)
+        return flow, is_trusted.all(axis=1)
+
+    def _flow(self, demand: Floats) -> PowerFlow:
+        case, (p_mw, q_mvar) = self._case, np.hsplit(demand, 2)
+        return solve_network(case, feeder_of(case), p_mw, q_mvar, *self._source, 1e-12, 200, 1)
