@@ -456,3 +456,12 @@ def test_a_unit_cannot_be_made_to_produce_without_end():
         dc_opf(edited(load_case(5), "gen", 0, p_min=np.inf, p_max=np.inf))
     with pytest.raises(ValueError, match="p_min_mw is beyond"):
         corridor().solve(p_min_mw=[np.inf, 0], p_max_mw=[np.inf, 9])
+
+
+@pytest.mark.parametrize(("turns", "first"), [([0, 1, 2, 3, 4], 1), ([4, 3, 2, 1, 0], 3)])
+def test_turns_decide_where_equally_dear_load_is_shed(turns, first):
+    market = Dispatcher("Case5", imbalance_price=1000, imbalance_turns=turns)
+    short = market.solve(p_max_mw=[40, 170, 520, 200, 0])
+    assert short.unserved_mw == pytest.approx(70 * np.eye(5)[first])
+    assert short.cost == pytest.approx(40 * 14 + 170 * 15 + 520 * 30 + 200 * 40 + 70_000, rel=1e-12)
+    assert short.lmp.tolist() == [1000] * 5

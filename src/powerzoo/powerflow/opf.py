@@ -25,7 +25,7 @@ MAX_MATRIX_ENTRIES = 50_000_000
 
 _ALWAYS_WATCHED = 8  # so few limits cost less to carry than a second solve would
 _NEW_LINES_PER_ROUND = 50
-_TIE_PRICE = 1e-5  # per MWh and turn; a hundred times the solver's tolerance
+_TIE_PRICE = 1e-4  # per MWh and turn; the solver tells prices apart to about 1e-5
 _TOLERANCE_MW = 1e-6
 _ANGLE_LIMITS = slice(len(Branch), len(Branch) + 2)  # optional columns of MATPOWER's
 
@@ -324,7 +324,8 @@ class Dispatcher(Shared):
             shed_mw, spilled_mw = x[n_segments:n_injections].reshape(2, -1)
             unserved_mw = shed_mw + spilled_mw
             cost -= float((self._tie_prices * (shed_mw - spilled_mw)).sum())
-            lmp = np.minimum(np.maximum(lmp, -self.imbalance_price), self.imbalance_price)
+            is_limited = np.abs(lmp) >= self.imbalance_price - self._tie_prices.max()
+            lmp = np.where(is_limited, np.copysign(self.imbalance_price, lmp), lmp)
         return Dispatch(
             status=solution.status,
             cost=cost,

@@ -182,8 +182,7 @@ class Plant(Device):
     def _declare(self, program: LinearProgram, n_steps: int, step_hours: float) -> None:
         self._available_mw = self.series("available_cf") * self.rated.capacity_mw
         gain = self.worth("operating_cost") * self.rated.curtailment_penalty_per_mwh * step_hours
-        if f"{self.name}/curtailed_mw" in self._future.scene.model.spans:
-            gain = gain + self.worth("curtailed_mw")
+        gain = gain + self.worth("curtailed_mw")
         self.p_range_mw = 0, self._available_mw
         self._spilled_mw = program.variables(n_steps, 0, self._available_mw, gain)
         program.equate((1, self.p_mw), (1, self._spilled_mw), to=self._available_mw)

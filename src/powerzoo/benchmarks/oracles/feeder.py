@@ -222,9 +222,10 @@ def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:
     worth = np.zeros(future.n_steps)
     reward = REWARDS[objective.reward]
     for terms, steps in ((reward.each_step, slice(None)), (reward.settlement, slice(-1, None))):
-        for weight, left, right, *_ in terms(model, devices):
+        for weight, left, right, can_earn in terms(model, devices):
             if column in (left, right):
-                worth[steps] += weight * idle_rows[steps, left + right - column]
+                gain = weight * idle_rows[steps, left + right - column]
+                worth[steps] += gain if can_earn else np.minimum(gain, 0)
     # A team's reward is the mean of its agents', so it is a share of the scenario's if each has
     # its own.
     sharers = len({agent.reward for agent in model.agents.values()}) or 1

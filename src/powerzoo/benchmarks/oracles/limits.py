@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from powerzoo._limits import worse_ends_mva
 from powerzoo._types import Floats, Indices
 from powerzoo.benchmarks.oracles.errors import OracleError, refute
 from powerzoo.benchmarks.oracles.future import Future
 from powerzoo.case.columns import Branch
+from powerzoo.envs.grid.limits import line_models, rated_lines
 from powerzoo.powerflow import PowerFlow
 from powerzoo.powerflow.feeder import feeder_of
 from powerzoo.powerflow.solver import solve_network
@@ -17,18 +19,6 @@ NAMES = ("voltage_violation", "thermal_overload")
 _NUDGE = 1e-5  # in MW, or as a share of the demand
 _FLAT = 1e-6  # a slope this small is the power flow's rounding
 _TRUSTED_PU = 0.25  # how far the devices may move a voltage where a tangent is taken
-
-
-def _voltage_band_pu(grid: Any) -> tuple[Floats, Floats]:
-    """Each bus's lowest and highest voltage."""
-    n_bus = grid.case.n_bus
-    return np.broadcast_to(grid.v_min, n_bus), np.broadcast_to(grid.v_max, n_bus)
-
-
-def _line_flows_mva(flow: PowerFlow, lines: Indices) -> Floats:
-    """What the env holds against these lines' ratings."""
-    s_mva: Floats = np.hypot(flow.p_from_mw[:, lines], flow.q_from_mvar[:, lines])
-    return s_mva
 
 
 class Tangents(NamedTuple):
@@ -64,10 +54,9 @@ class FeederLimits:
         self._source = read("slack_voltage_pu").item(), read("line_resistance_scale").item()
         self._is_dark = read("converged", rows) == 0
         self._usual_pu = np.where(self._is_dark, self._source[0], read("vm_pu", rows))
-        self._band_pu = _voltage_band_pu(future.scene.grid)
-        ratings = case.branch[:, Branch.rateA] * read("line_rating_scale")
-        self._rated = np.flatnonzero((ratings > 0) & (case.branch[:, Branch.status] != 0))
-        self._ratings_mva = ratings[self._rated]
+        self._band_pu = future.scene.grid.band_pu
+        self._rated = rated_lines(case)
+        self._ratings_mva = case.branch[self._rated, Branch.rateA] * read("line_rating_scale")
         sizes = [case.n_bus, case.n_bus, len(self._rated)]
         self._is_rise = np.repeat([False, True, False], sizes)
         self.kinds = np.repeat([0, 0, 1], sizes)
@@ -136,10 +125,12 @@ class FeederLimits:
 
     def _measure(self, flow: PowerFlow) -> Floats:
         """The losses, and each limit's excess."""
+        sent = flow.p_from_mw[:, self._rated], flow.q_from_mvar[:, self._rated]
+        lines = line_models(self._case)[self._rated]
         excesses = (
             self._band_pu[0] - flow.vm_pu,
             flow.vm_pu - self._band_pu[1],
-            _line_flows_mva(flow, self._rated) - self._ratings_mva,
+            worse_ends_mva(lines, flow.vm_pu, *sent, self._source[1]) - self._ratings_mva,
         )
         return np.column_stack([flow.p_loss_mw, *excesses])
 
