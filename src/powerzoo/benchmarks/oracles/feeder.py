@@ -222,7 +222,7 @@ def _worth(future: Future, idle_rows: Floats, quantity: str) -> Floats:
     worth = np.zeros(future.n_steps)
     reward = REWARDS[objective.reward]
     for terms, steps in ((reward.each_step, slice(None)), (reward.settlement, slice(-1, None))):
-        for weight, left, right, can_earn in terms(model, devices):
+        for weight, left, right, _, can_earn in terms(model, devices):
             if column in (left, right):
                 gain = weight * idle_rows[steps, left + right - column]
                 worth[steps] += gain if can_earn else np.minimum(gain, 0)
