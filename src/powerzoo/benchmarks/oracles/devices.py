@@ -206,9 +206,12 @@ class FlexibleLoad(Device):
         self._shift_mw = shift = program.variables(
             n_steps, 0, rated.shift_cap_mw * (n_open > 0), paid * rated.shift_cost_per_mwh
         )
-        if rated.curtail_cap_mw + rated.shift_cap_mw > rated.baseline_mw:
-            program.constrain((1, curtail), (1, shift), high=rated.baseline_mw)
-        most_mw = min(rated.curtail_cap_mw + rated.shift_cap_mw, rated.baseline_mw)
+        load_ratio = self._future.read("load_ratio", self._idle_rows)[:, 0]
+        there_mw = np.clip(self.initial("peak_share_mw") * load_ratio, 0, rated.baseline_mw)
+        caps_mw = rated.curtail_cap_mw + rated.shift_cap_mw
+        if (binds := there_mw < caps_mw).any():
+            program.constrain((1, curtail[binds]), (1, shift[binds]), high=there_mw[binds])
+        most_mw = np.minimum(caps_mw, there_mw)
         put_off_at = np.maximum(steps[:, None] - lags, 0)
         repaid = (lags <= steps[:, None]) / np.maximum(n_open[put_off_at], 1)
         self.p_range_mw = -rated.shift_cap_mw * repaid.sum(axis=1), most_mw
