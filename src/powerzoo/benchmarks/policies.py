@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from powerzoo._types import Floats
 from powerzoo._validate import choice, integer
-from powerzoo.benchmarks.oracles import ORACLES, Future, Plan
+from powerzoo.benchmarks.oracles import ORACLES, Future, OracleError, Plan
 from powerzoo.benchmarks.rules import controller_for, dispatch
 from powerzoo.benchmarks.scene import Scene
 
@@ -180,8 +180,12 @@ class OraclePolicy(_ByEpisode[Plan]):
         if step:
             raise ValueError(f"an oracle plays an episode from its start, not from step {step}")
         future = Future(self._scene, env)
-        plan = self._scene.entry_in(ORACLES, self.kind).plan(future)
-        future.check(plan)
+        try:
+            plan = self._scene.entry_in(ORACLES, self.kind).plan(future)
+            future.check(plan)
+        except OracleError as error:
+            day = int(future.read("start_day_id").item())
+            raise OracleError(f"{error} (in the episode from day {day})") from None
         return plan
 
     def _next(self, kept: Plan, step: int) -> Floats:

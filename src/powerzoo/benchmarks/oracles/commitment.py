@@ -242,13 +242,24 @@ class _CommitmentProgram:
         return True
 
     def round_up(self, x: Floats) -> None:
-        """Switch on, a few at a time, the units that the relaxation runs the most."""
-        low = self._must_run.astype(float)
+        """Switch on, a few at a time, the units that the relaxation runs the most.
+
+        Where their minimum outputs would pass the load, the one that it runs the least goes off.
+        """
+        low, high = self._must_run.astype(float), np.ones(self._shape)
         while (undecided := np.abs(x[self.on] - 0.5) < 0.5 - 1e-6).any():
             shares = np.where(undecided, x[self.on], 0)
-            low[shares >= 0.8 * shares.max()] = 1
-            self.program.limit(self.on, low, 1)
-            x = self.program.solve()
+            raised = np.maximum(low, shares >= 0.8 * shares.max())
+            self.program.limit(self.on, raised, high)
+            tried = self.program.solve()
+            added_mw = tried[self._mismatch_mw[:, 1]] - x[self._mismatch_mw[:, 1]]
+            crowded = undecided & (added_mw > MARGIN_MW)[:, None]
+            if crowded.any() and self._budgets.overshoot(tried) > PROVED_EXCESS:
+                high.flat[np.where(crowded, shares, 1).argmin()] = 0
+                self.program.limit(self.on, low, high)
+                x = self.program.solve()
+            else:
+                low, x = raised, tried
             self._limit_lines(x)
         self.program.limit(self.on, x[self.on].round(), x[self.on].round())
 
