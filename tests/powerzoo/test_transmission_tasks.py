@@ -75,12 +75,16 @@ def test_scores_can_express_the_optimal_dispatch(name):
 @pytest.mark.parametrize("name", ["marl_opf", "marl_uc", "opf_118", TSO])
 def test_under_ac_physics_merit_order_overloads_and_the_rule_does_not(name):
     spec = make_task(name, physics="ac").constraint_spec()
-    (greedy_return, greedy), (rule_return, rule), (idle_return, _) = (
+    (greedy_return, greedy), (rule_return, rule), (idle_return, idle) = (
         episodes(name, kind, 5, physics="ac") for kind in ("greedy", "rule", "idle")
     )
     assert (greedy[:, 0] > spec.thresholds[0]).mean() >= 0.6
     assert not spec.is_broken_by(rule).any()
-    assert greedy_return.mean() > rule_return.mean() > idle_return.mean()
+    assert greedy_return.mean() > rule_return.mean()
+    if name == TSO:  # leaving every unit on saves the starts, but floods each night
+        assert spec.is_broken_by(idle).all()
+    else:
+        assert rule_return.mean() > idle_return.mean()
 
 
 @pytest.mark.parametrize("name", ["marl_uc", TSO])

@@ -47,14 +47,15 @@ class FeederLimits:
     """
 
     def __init__(self, future: Future, rows: Floats, ports: Sequence[int] | Indices) -> None:
-        self._future, self._case = future, future.scene.grid.case
+        grid: Any = future.scene.grid
+        self._future, self._case = future, grid.case
         case, read = self._case, future.read
         self._demand = np.hstack([read(key, rows) for key in ("bus_p_mw", "bus_q_mvar")])
         self._ports = np.asarray(ports, np.intp)
         self._source = read("slack_voltage_pu").item(), read("line_resistance_scale").item()
         self._is_dark = read("converged", rows) == 0
         self._usual_pu = np.where(self._is_dark, self._source[0], read("vm_pu", rows))
-        self._band_pu = future.scene.grid.band_pu
+        self._band_pu = grid.band_pu
         self._rated = rated_lines(case)
         self._ratings_mva = case.branch[self._rated, Branch.rateA] * read("line_rating_scale")
         sizes = [case.n_bus, case.n_bus, len(self._rated)]

@@ -70,7 +70,7 @@ def _commit_and_dispatch(scene: Scene, ratings: Any, needed: Any) -> Floats:
         peaks_mw = loads_mw * growth.max(axis=1, keepdims=True)
         plans = zip(peaks_mw, available, ratings, strict=True)
         wanted = np.array([_units_for(system, *plan, secure) for plan in plans])
-        commitments = [wanted]
+        commitments = [wanted, wanted | is_on]
         if secure:
             wanted |= needed > 0
             totals_mw = loads_mw.sum(axis=1, keepdims=True) * growth
