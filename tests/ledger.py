@@ -42,7 +42,7 @@ def audit(scenario):
         before = env.get_resource_status()
         _, reward, terminated, truncated, info = env.step(action)
         ledger.check_step(before, reward, terminated or truncated, info)
-    has_store = any(isinstance(d, (*CELLS, DataCenterEnv)) for d in env.resources.values())
+    has_store = any("stored_gain_mwh" in status for status in env.get_resource_status().values())
     assert terminated or not (has_store and ledger.settles)
     return ledger.events
 
@@ -99,12 +99,18 @@ class Ledger:
             others_mw = net_mw + sum(self.p_mw[name] for name in sources) - drawn_mw
             for name in consumers:
                 self.delivered_mw[name] *= max(1 - unserved_mw / (drawn_mw + max(others_mw, 0)), 0)
-        for group in (sources, [name for name in relief if self.p_mw[name] > 0]):
-            if unserved_mw < -SLIGHT and group:
-                self.events["a device spills"] += 1
-                given_mw = sum(self.p_mw[name] for name in group)
-                for name in group:
-                    self.delivered_mw[name] *= max(1 + unserved_mw / given_mw, 0)
+        if unserved_mw < -SLIGHT:
+            self.spill(sources, -unserved_mw)
+
+    def spill(self, names, spilled_mw):
+        names = [name for name in names if self.p_mw[name] > 0]
+        self.events["a device spills"] += bool(names) and spilled_mw > SLIGHT
+        given_mw = sum(self.p_mw[name] for name in names)
+        for name in names:
+            self.delivered_mw[name] *= max(1 - spilled_mw / given_mw, 0)
+
+    def drop_into(self, surplus_mw, names):
+        self.spill([name for name in names if isinstance(self.devices[name], FlexLoad)], surplus_mw)
 
     def balance_island(self):
         info = self.info
@@ -123,6 +129,7 @@ class Ledger:
                 assert min(-self.p_mw[name], deficit_mw) < SLIGHT
         assert info["p_load_mw"] == near(load_mw)
         self.trace(self.devices, net_mw, net_mw)
+        self.drop_into(spill_mw, self.devices)
 
     def balance_distribution(self):
         case, share = self.settings["case"], self.load_share("load", 0.9)
@@ -177,6 +184,9 @@ class Ledger:
         for row, bus_id in enumerate(case.bus_ids):
             here = [name for name, device in self.devices.items() if device.bus_id == bus_id]
             self.trace(here, load_mw[row], unserved_mw[row])
+        is_flooded = dict(zip(case.bus_ids, self.is_flooded, strict=True))
+        near_surplus = [name for name, device in self.devices.items() if is_flooded[device.bus_id]]
+        self.drop_into(-unserved_mw.clip(max=0).sum(), near_surplus)
 
     def balance_joint(self):
         self.balance_distribution()
@@ -186,8 +196,9 @@ class Ledger:
         [net_mw], [gap_mw] = load_mw[at_feeder], unserved_mw[at_feeder]
         if import_mw > 0 and gap_mw > 0:
             self.trace(self.devices, import_mw, gap_mw * import_mw / net_mw)
-        elif import_mw < 0 and gap_mw < 0:
-            self.trace(self.devices, import_mw, max(gap_mw, import_mw))
+        elif self.is_flooded[at_feeder]:
+            self.trace(self.devices, import_mw, unserved_mw.clip(max=0).sum())
+            self.drop_into(-unserved_mw.clip(max=0).sum(), self.devices)
 
     def dispatch(self, case, injected_mw, prefix):
         """Each bus's net load, and how much of that it was not served."""
@@ -217,9 +228,14 @@ class Ledger:
             self.note_overloads(case, np.abs(flows_mw))
         unserved_mw = load_mw - (net_mw + generated_mw)
         short_mw, surplus_mw = unserved_mw.clip(0).sum(), -unserved_mw.clip(max=0).sum()
-        assert info["unserved_mw"] == near(short_mw)
         assert units_mw.sum() + short_mw == near(load_mw.sum() + surplus_mw)
         self.violations["power_balance"] = short_mw + surplus_mw
+        self.is_flooded = info.get("lmp", -np.ones(case.n_bus)) < 0
+        loss_mw = self.loss_mw if self.settings.get("physics") == "ac" else 0
+        if not (prefix or self.info["pf_converged"]):
+            short_mw, loss_mw = load_mw.clip(0).sum(), 0
+        assert info["unserved_mw"] == near(short_mw)
+        self.violations["power_balance"] += max(units_mw.sum() + loss_mw - is_on @ p_max_mw, 0)
 
         curves = [
             np.polyval(row[4:], p_mw) for row, p_mw in zip(case.gencost, units_mw, strict=True)
@@ -227,8 +243,9 @@ class Ledger:
         self.unit_costs = is_on * curves * self.hours
         self.supply_cost = self.unit_costs.sum() + 1000 * short_mw * self.hours
         self.supply_cost += sum(info.get(f"{k}_cost", 0) for k in ("startup", "no_load"))
-        if self.settings.get("physics") == "ac" and units_mw.sum() > SLIGHT:
-            self.supply_cost += self.unit_costs.sum() * self.loss_mw / units_mw.sum()
+        squares, slopes = case.gencost[:, 4:6].T
+        price = (squares * units_mw + slopes) @ units_mw / max(units_mw.sum(), SLIGHT)
+        self.supply_cost += max(price, slopes.min()) * loss_mw * self.hours
         assert info["total_cost"] == near(self.supply_cost, 1e-3)
         return load_mw, unserved_mw
 
@@ -337,7 +354,7 @@ class Ledger:
         """The least and the most that each store's gain may be settled at."""
         gains_mwh, mean_price = np.array(list(self.gains_mwh.values())), self.series("price").mean()
         has_losses = self.kind in ("distribution", "joint") or self.settings.get("physics") == "ac"
-        prices = {"network_cost": 0.05 * mean_price, "network_loss": 0.05 * has_losses}
+        prices = {"network_loss": 0.05 * has_losses, "network_cost": 0.05 * has_losses * mean_price}
         prices |= dict.fromkeys(("battery_arbitrage", "ev_arbitrage", "dc_scheduling"), mean_price)
         prices["joint"] = mean_price
         if reward == "battery_lmp_arbitrage":

@@ -9,9 +9,14 @@ DEVICE: np.dtype[np.void]
 OUTCOME_FIELDS: tuple[str, ...]
 STORE_FIELDS: tuple[str, ...]
 
+class Surplus(Stage):
+    def __init__(
+        self, asked_mw: int, served_mw: int, n_bus: int, lmp: int | None, out: int
+    ) -> None: ...
+
 class Delivery(Stage):
     def __init__(
-        self, nodes: Sequence[tuple[int, int, int, int]], devices: Sequence[tuple[int, int, int]]
+        self, nodes: Sequence[tuple[int, ...]], devices: Sequence[tuple[int, int, int]]
     ) -> None: ...
 
 class LostGain(Stage):

@@ -14,6 +14,7 @@ cdef double ROUNDING_MW = 1e-10
 
 cdef struct Node:
     Py_ssize_t asked_mw, served_mw  # columns of its net demand
+    Py_ssize_t surplus_mw  # a column of what is spilled within its reach, or -1 for its own spill
     Py_ssize_t first, stop  # its devices
 
 
@@ -35,11 +36,40 @@ DEVICE = np.asarray(<Device[:1]>&blank_device).dtype
 OUTCOME_FIELDS = tuple(<dict>blank_outcome)
 
 
+cdef class Surplus(Stage):
+    """Gives each bus all that is spilled anywhere, unless its ``lmp`` shows congestion between."""
+
+    cdef Py_ssize_t asked_mw, served_mw, n_bus, lmp, out
+
+    def __cinit__(self, asked_mw, served_mw, n_bus, lmp, out):
+        self.asked_mw, self.served_mw = self.claim(asked_mw, n_bus), self.claim(served_mw, n_bus)
+        self.lmp = -1 if lmp is None else self.claim(lmp, n_bus)
+        self.n_bus, self.out = n_bus, self.claim(out, n_bus)
+
+    cdef void step(self, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t lane, bus
+        cdef double* row
+        cdef double spilled_mw
+        for lane in range(tile.size):
+            row, spilled_mw = tile.rows[lane], 0
+            for bus in range(self.n_bus):
+                spilled_mw += at_least(row[self.served_mw + bus] - row[self.asked_mw + bus], 0)
+            for bus in range(self.n_bus):
+                row[self.out + bus] = spilled_mw if self.lmp < 0 or row[self.lmp + bus] < 0 else 0
+
+
+cdef inline double surplus_at(const double* row, const Node* node) noexcept nogil:
+    if node.surplus_mw < 0:
+        return row[node.served_mw] - row[node.asked_mw]
+    return row[node.surplus_mw]
+
+
 cdef class Delivery(Stage):
     """Writes each device's OUTCOME_FIELDS."""
 
     cdef const Node[::1] nodes
     cdef const Device[::1] devices
+    cdef bint has_relief
 
     def __cinit__(self, nodes, devices):
         self.nodes = nodes = np.array(nodes, NODE)
@@ -48,6 +78,8 @@ cdef class Delivery(Stage):
             raise ValueError(f"a bus has a device that is not among the {len(devices)}")
         self.claim_all(np.concatenate([nodes["asked_mw"], nodes["served_mw"], devices["p_mw"]]))
         self.claim_all(devices["outcome"], len(OUTCOME_FIELDS))
+        self.claim_all(nodes["surplus_mw"][nodes["surplus_mw"] >= 0])
+        self.has_relief = devices["is_relief"].any()
 
     cdef void step(self, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t lane, index
@@ -65,6 +97,8 @@ cdef class Delivery(Stage):
                     self.leave_unserved(row, node)
                 elif row[node.served_mw] - row[node.asked_mw] > ROUNDING_MW:
                     self.spill(row, node)
+            if self.has_relief:
+                self.void_relief(row)
 
     cdef inline void leave_unserved(self, double* row, const Node* node) noexcept nogil:
         cdef Py_ssize_t index
@@ -84,18 +118,33 @@ cdef class Delivery(Stage):
             outcome.delivered_mw += outcome.unserved_mw
 
     cdef inline void spill(self, double* row, const Node* node) noexcept nogil:
-        """Load that is dropped into a spill only adds to it, so it counts for nothing either."""
         cdef Py_ssize_t index
         cdef const Device* device
-        cdef double spilled_mw = row[node.served_mw] - row[node.asked_mw]
-        cdef double[2] given_mw = [0, 0]
+        cdef double spilled_mw = row[node.served_mw] - row[node.asked_mw], given_mw = 0
         for index in range(node.first, node.stop):
             device = &self.devices[index]
-            given_mw[device.is_relief != 0] += at_least(row[device.p_mw], 0)
+            given_mw += 0 if device.is_relief else at_least(row[device.p_mw], 0)
         for index in range(node.first, node.stop):
             device = &self.devices[index]
-            if row[device.p_mw] > 0:
-                row[device.outcome] *= at_least(1 - spilled_mw / given_mw[device.is_relief != 0], 0)
+            if row[device.p_mw] > 0 and not device.is_relief:
+                row[device.outcome] *= at_least(1 - spilled_mw / given_mw, 0)
+
+    cdef inline void void_relief(self, double* row) noexcept nogil:
+        """Load that is dropped into a surplus only adds to it, so it counts for nothing."""
+        cdef Py_ssize_t is_summed, at, index
+        cdef const Device* device
+        cdef double surplus_mw, dropped_mw = 0
+        for is_summed in range(2):
+            for at in range(self.nodes.shape[0]):
+                surplus_mw = surplus_at(row, &self.nodes[at])
+                for index in range(self.nodes[at].first, self.nodes[at].stop):
+                    device = &self.devices[index]
+                    if not (device.is_relief and surplus_mw > ROUNDING_MW and row[device.p_mw] > 0):
+                        continue
+                    if is_summed:
+                        row[device.outcome] *= at_least(1 - surplus_mw / dropped_mw, 0)
+                    else:
+                        dropped_mw += row[device.p_mw]
 
 
 cdef struct Tally:

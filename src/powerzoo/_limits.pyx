@@ -126,10 +126,10 @@ cdef class GridLimits(FlowReader):
     cdef const double[::1] v_min, v_max, ratings_mva
     cdef const Py_ssize_t[::1] rated
     cdef Py_ssize_t converged, out
-    cdef double highest_v_min, lowest_v_max, most_charging_mvar, most_tap
+    cdef double highest_v_min, lowest_v_max, most_tap, most_per_tap
 
-    def __cinit__(self, *, v_min, v_max, rated, ratings_mva, converged, out, **_flow):
-        lines, rated = np.asarray(self.lines), np.array(rated, np.intp)
+    def __cinit__(self, *, lines, v_min, v_max, rated, ratings_mva, converged, out, **_flow):
+        rated = np.array(rated, np.intp)
         if not (0 < self.n_bus == len(v_min) == len(v_max) and len(rated) == len(ratings_mva)):
             raise ValueError("limits need a band for each bus, and a rating for each rated line")
         if ((rated < 0) | (rated >= len(lines))).any():
@@ -137,8 +137,8 @@ cdef class GridLimits(FlowReader):
         self.v_min, self.v_max = np.array(v_min, float), np.array(v_max, float)
         self.highest_v_min, self.lowest_v_max = np.max(v_min), np.min(v_max)
         self.rated, self.ratings_mva = rated, np.array(ratings_mva, float)
-        self.most_charging_mvar = np.abs(lines["charging_mvar"][rated]).max(initial=0)
-        self.most_tap = np.abs(1 / lines["per_tap"][rated]).max(initial=1)
+        per_taps = np.abs(lines["per_tap"][rated])
+        self.most_tap, self.most_per_tap = 1 / per_taps.min(initial=1), per_taps.max(initial=1)
         self.converged = self.claim(converged)
         self.out = self.claim(out, len(VIOLATION_FIELDS))
 
@@ -189,14 +189,15 @@ cdef class GridLimits(FlowReader):
     ) noexcept nogil:
         cdef Flow flow = self.flow_in(row)
         cdef Py_ssize_t index, at
-        cdef double p, q, rating, total = 0
-        # Without charging the ends differ as their voltages do, which rules most lines out at once.
+        cdef double p, q, rating, room, total = 0
+        # Charging apart, the ends differ as their voltages do, which rules most lines out at once.
         cdef double clear = found.v_min_pu / (found.v_max_pu * self.most_tap)
-        clear = 0 if self.most_charging_mvar else clear * clear
+        cdef double charged = found.v_max_pu * found.v_max_pu * (1 + self.most_per_tap)
         for index in range(self.rated.shape[0]):
             at, rating = self.rated[index], self.ratings_mva[index] * row[self.rating_scale]
             p, q = flow.p_mw[at], flow.q_mvar[at]
-            if not p * p + q * q < clear * rating * rating:
+            room = clear * (rating - charged * fabs(self.lines[at].charging_mvar))
+            if not p * p + q * q < room * fabs(room):
                 total += max(worse_end_mva(&self.lines[at], &flow, at) - rating, 0.0)
         return total
 

@@ -49,6 +49,9 @@ class Settle(UnitStage):
         shunt_mw: float,
         lost_load_price: float,
         reserve_factor: float,
+        converged: int,
+        cheapest: float,
+        dearest: float,
     ) -> None: ...
 
 class MarginalPrices(UnitStage):
@@ -62,5 +65,6 @@ class MarginalPrices(UnitStage):
         cheapest: float,
         dearest: float,
         lmp: Sequence[int],
+        stores: Sequence[int],
         out: int,
     ) -> None: ...

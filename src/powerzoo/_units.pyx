@@ -1,6 +1,6 @@
 """Generating units: which may run, how they share the load, and what that costs."""
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 from powerzoo._flow cimport copy
 from powerzoo._simd cimport In, Out, clip
@@ -12,6 +12,7 @@ import numpy as np
 cdef double LEAST_SCORE = 1e-9
 # Less than this is rounding, in a balance in MW or in a time in hours.
 cdef double ROUNDING = 1e-7
+cdef Py_ssize_t HALVINGS = 32  # of the range of prices
 
 
 cdef struct Unit:
@@ -236,11 +237,17 @@ cdef inline double total(In values, Py_ssize_t count) noexcept nogil:
     return result
 
 
-cdef inline void shed(double short_mw, Out p_mw, Out q_mvar, Py_ssize_t n_bus) noexcept nogil:
+cdef inline double drawn(In p_mw, Py_ssize_t n_bus) noexcept nogil:
     cdef Py_ssize_t bus
-    cdef double drawn_mw = 0, served
+    cdef double drawn_mw = 0
     for bus in range(n_bus):
         drawn_mw += max(p_mw[bus], 0.0)
+    return drawn_mw
+
+
+cdef inline void shed(double short_mw, Out p_mw, Out q_mvar, Py_ssize_t n_bus) noexcept nogil:
+    cdef Py_ssize_t bus
+    cdef double drawn_mw = drawn(p_mw, n_bus), served
     if drawn_mw:
         served = max(1 - short_mw / drawn_mw, 0.0)
         for bus in range(n_bus):
@@ -256,19 +263,24 @@ cdef object checked_segments(segments, Py_ssize_t n_units):
 
 
 cdef class Settle(UnitStage):
-    """Fills in the step's Account. Losses are bought at the mean cost of the step's MWh.
+    """Fills in the step's Account. Losses are bought at the mean running cost of the step's MWh.
+
+    That mean is kept between the units' ``cheapest`` and ``dearest`` MWh. Where the flow has not
+    ``converged``, all the load is lost.
 
     ``served_mw`` is given where one bus can be short while another spills, and otherwise None.
     """
 
     cdef const Segment[::1] segments
-    cdef Py_ssize_t n_bus, load_mw, served_mw, p_loss_mw
-    cdef double shunt_mw, lost_load_price, surplus_price, reserve_factor
+    cdef Py_ssize_t n_bus, load_mw, served_mw, p_loss_mw, converged
+    cdef double shunt_mw, lost_load_price, surplus_price, reserve_factor, cheapest, dearest
 
     def __cinit__(
         self, units, account, step_hours, *,
         segments, n_bus, load_mw, served_mw, p_loss_mw, shunt_mw, lost_load_price, reserve_factor,
+        converged, cheapest, dearest,
     ):
+        self.converged, self.cheapest, self.dearest = self.claim(converged), cheapest, dearest
         self.segments = checked_segments(segments, self.n_units)
         self.served_mw = -1 if served_mw is None else self.claim(served_mw, n_bus)
         self.n_bus, self.shunt_mw = n_bus, shunt_mw
@@ -293,7 +305,8 @@ cdef class Settle(UnitStage):
         cdef const double* committed
         cdef const Segment* segment
         cdef Account* account
-        cdef double running, no_load, capacity_mw, generated_mw, short_mw, surplus_mw, shed_mw
+        cdef double running, fixed, no_load, capacity_mw, generated_mw
+        cdef double short_mw, surplus_mw, shed_mw, loss_mw, price
         for lane in range(tile.size):
             row = tile.rows[lane]
             account = <Account*>(row + self.account)
@@ -304,6 +317,7 @@ cdef class Settle(UnitStage):
                 no_load += committed[index] * self.units[index].no_load_cost
                 capacity_mw += committed[index] * self.units[index].p_max_mw
                 generated_mw += power[index]
+            fixed = running
             for index in range(self.segments.shape[0]):
                 segment = &self.segments[index]
                 running += committed[segment.unit] * hourly_cost(segment, power[segment.unit])
@@ -320,13 +334,19 @@ cdef class Settle(UnitStage):
             account.cost_reserve_shortfall = max(
                 self.reserve_factor * account.total_load_mw - capacity_mw, 0.0
             )
+            loss_mw, account.loss_cost = row[self.p_loss_mw], 0
+            if not row[self.converged]:
+                account.unserved_mw = drawn(row + self.load_mw, self.n_bus)
+            elif loss_mw:
+                price = (running - fixed) / max(generated_mw, ROUNDING)
+                price = fabs(clip(price, self.cheapest, self.dearest))
+                account.loss_cost = self.step_hours * price * loss_mw
+                if generated_mw + loss_mw > capacity_mw + ROUNDING:
+                    account.cost_power_balance += generated_mw + loss_mw - capacity_mw
             account.gen_cost = self.step_hours * running
             account.no_load_cost = self.step_hours * no_load
             account.lost_load_cost = self.step_hours * self.lost_load_price * account.unserved_mw
             account.lost_load_cost += self.step_hours * self.surplus_price * surplus_mw
-            account.loss_cost = 0
-            if row[self.p_loss_mw] and generated_mw > ROUNDING:
-                account.loss_cost = fabs(account.gen_cost) * row[self.p_loss_mw] / generated_mw
             account.total_cost = (
                 account.gen_cost + account.no_load_cost + account.startup_cost
                 + account.shutdown_cost + account.lost_load_cost + account.loss_cost
@@ -339,14 +359,18 @@ cdef class MarginalPrices(UnitStage):
     The first is the cheapest MWh that a unit has left, and the second the dearest that one makes,
     or the highest of the prices ``lmp``. They meet in an optimal dispatch with no congestion. A
     wasteful dispatch only moves them apart, so it cannot raise what stored energy is settled at.
+    Nor can the ``stores`` themselves: the MWh that their outputs displace or call up count too.
     """
 
     cdef const Segment[::1] segments
-    cdef const Py_ssize_t[::1] lmp
+    cdef const Py_ssize_t[::1] lmp, stores
     cdef Py_ssize_t out
     cdef double cheapest, dearest
 
-    def __cinit__(self, units, account, step_hours, *, segments, cheapest, dearest, lmp, out):
+    def __cinit__(
+        self, units, account, step_hours, *, segments, cheapest, dearest, lmp, stores, out
+    ):
+        self.stores = self.claim_all(stores)
         self.segments = checked_segments(segments, self.n_units)
         self.cheapest, self.dearest = cheapest, dearest
         self.lmp, self.out = self.claim_all(lmp), self.claim(out, 2)
@@ -361,7 +385,7 @@ cdef class MarginalPrices(UnitStage):
         cdef double* row
         cdef const Segment* segment
         cdef const Unit* unit
-        cdef double more, less, p_mw, price
+        cdef double more, less, p_mw, price, stores_mw
         for lane in range(tile.size):
             row, more, less = tile.rows[lane], self.dearest, self.cheapest
             for index in range(self.segments.shape[0]):
@@ -377,5 +401,38 @@ cdef class MarginalPrices(UnitStage):
                     less = max(less, price)
             for index in range(self.lmp.shape[0]):
                 less = max(less, min(row[self.lmp[index]], self.dearest))
+            stores_mw = 0
+            for index in range(self.stores.shape[0]):
+                stores_mw += row[self.stores[index]]
+            if stores_mw > ROUNDING:
+                less = max(less, self.price_after(row, stores_mw - ROUNDING))
+            elif stores_mw < -ROUNDING:
+                more = min(more, self.price_after(row, stores_mw + ROUNDING))
             row[self.out] += min(more, less)
             row[self.out + 1] += max(less - more, 0.0)
+
+    cdef double price_after(self, double* row, double added_mw) noexcept nogil:
+        """Of the last MWh, if the units moved by so much in their order of merit."""
+        cdef Py_ssize_t index
+        cdef const Segment* segment
+        cdef const Unit* unit
+        cdef double low = self.cheapest, high = self.dearest, price, moved_mw, at_mw, now_mw, change
+        for _ in range(HALVINGS):
+            price, moved_mw = (low + high) / 2, 0
+            for index in range(self.segments.shape[0]):
+                segment = &self.segments[index]
+                unit = &self.units[segment.unit]
+                at_mw = INFINITY if price >= segment.price else -INFINITY
+                if segment.quadratic:
+                    at_mw = (price - segment.price) / (2 * segment.quadratic)
+                at_mw = clip(at_mw, unit.p_min_mw, unit.p_max_mw)
+                now_mw = max(self.array(row, POWER_MW)[segment.unit], unit.p_min_mw)
+                change = in_segment(at_mw, segment.start_mw, segment.end_mw)
+                change -= in_segment(now_mw, segment.start_mw, segment.end_mw)
+                if change * added_mw > 0:
+                    moved_mw += change
+            if moved_mw < added_mw:
+                low = price
+            else:
+                high = price
+        return (low + high) / 2

@@ -265,3 +265,47 @@ def test_the_lagrangian_example_learns_within_the_thresholds(example):
     (run,) = example("sb3_ppo").main(["lagrangian", "--steps", "500000"])
     assert run["curve"][-1]["score"] > 0.6
     assert run["curve"][-1]["violation_rate"] <= 0.15
+
+
+def uneven_batch():
+    makers = [partial(make_task_env, "battery_arbitrage", max_steps=n) for n in (5, 7)]
+    return gym.vector.SyncVectorEnv(makers)
+
+
+def test_a_wrapper_s_statistics_outlast_the_reset_of_other_envs():
+    batch = vector.RecordEpisodeStatistics(uneven_batch())
+    env = to_sb3(batch)
+    env.reset()
+    infos = [info for _ in range(15) for info in env.step(np.full((2, 1), -0.2))[3]]
+    assert list(batch.length_queue) == [5, 7, 5, 7, 5]
+    returns = [info["episode"]["r"] for info in infos if "episode" in info]
+    assert list(batch.return_queue) == pytest.approx(returns)
+
+
+def test_a_wrapper_that_cannot_reset_some_envs_is_named():
+    env = to_sb3(vector.NormalizeObservation(uneven_batch()))
+    env.reset()
+    for _ in range(4):
+        env.step(np.zeros((2, 1)))
+    with pytest.raises(ValueError, match="NormalizeObservation cannot"):
+        env.step(np.zeros((2, 1)))
+
+
+class Annealed(gym.vector.VectorRewardWrapper):
+    n_steps = 0
+
+    def rewards(self, rewards):
+        self.n_steps += 1
+        return rewards * (1 - self.n_steps / 1e7)
+
+
+def test_a_reward_wrapper_s_schedule_keeps_its_pace():
+    batch = Annealed(team_batch("native"))
+    played(batch, n_steps=7)
+    assert batch.n_steps == 7
+
+
+def test_assigning_a_tunable_reaches_every_env():
+    env = to_sb3(make_task_vec("dso", 2))
+    env.load_scale = 3
+    assert env.get_attr("load_scale") == [3, 3]

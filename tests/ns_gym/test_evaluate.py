@@ -11,6 +11,7 @@ from ns_gym import update_functions as updates
 from ns_gym.base import Agent, StableBaselineWrapper
 from ns_gym.benchmark_algorithms import MCTS, RATS
 from ns_gym.evaluate import EnsembleMetric, PAMCTS_Bound, read_experiment_results, run_experiment
+from ns_gym.evaluate.results import COLUMNS
 from ns_gym.schedulers import ContinuousScheduler
 from ns_gym.utils import parse_config
 from ns_gym.wrappers import NSBridgeWrapper, NSClassicControlWrapper, NSFrozenLakeWrapper
@@ -257,6 +258,16 @@ def test_files_of_the_first_format_keep_their_meaning():
     assert [dtype.kind for dtype in frame.dtypes] == list("fOiiif")
 
 
+def test_added_numbers_and_flags_survive_a_spreadsheet(tmp_path):
+    cells = [("1,00E-05", "TRUE"), ("0,00001", "FALSE"), ("0,99", "true")]
+    rows = [[*COLUMNS, "rate", "kept"]]
+    rows += [["0", "[]", "0", "0", "0", "0", *added] for added in cells]
+    (tmp_path / "saved.csv").write_text("\n".join(map(";".join, rows)))
+    frame = read_experiment_results(tmp_path / "saved.csv")
+    assert frame["rate"].tolist() == [1e-5, 1e-5, 0.99]
+    assert frame["kept"].tolist() == [True, False, True]
+
+
 @pytest.mark.parametrize("separator", ",;\t")
 def test_added_columns_read_back_whole(tmp_path, separator):
     added = {
@@ -265,7 +276,7 @@ def test_added_columns_read_back_whole(tmp_path, separator):
         "region": ["NA", "null"],
         "odd": ["nan", "inf"],
         "code": ["1e5", "1_0"],
-        "answer": ["TRUE", "false"],
+        "answer": ["yes", "false"],
         "long": [str(2**53 + 1), "0.5"],
         'a, "b"; c|||||||||||||||||': [" indented", "two\r\nlines"],
         "count": [3, -4],

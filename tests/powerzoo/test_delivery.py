@@ -1,5 +1,6 @@
 """No energy and no money comes from nothing: hand calculations beside the ledger's random ones."""
 
+
 import numpy as np
 import pytest
 from devices import Heater, watched
@@ -7,14 +8,17 @@ from episodes import flat, play
 from scenarios import HandBattery, Tank
 
 from powerzoo import PowerEnv, evaluate_task, make_task_env, make_task_vec
+from powerzoo.case import Case
 from powerzoo.data import Profiles
 from powerzoo.envs import (
+    CostBasedMarketEnv,
     DataCenterEnv,
     DCMicrogridEnv,
     DistGridEnv,
     SolarEnv,
     TransGridEnv,
     VehicleEnv,
+    WindEnv,
 )
 
 PARKED = {"commute_schedule": [{"departure": 23, "arrival": 23.5, "energy_kWh": 0}]}
@@ -252,3 +256,103 @@ def test_a_day_s_series_keeps_to_the_time_of_day_after_a_late_start():
     info = grid.reset(seed=1)[1]
     grid.step()
     assert sun.current_p_mw == info["step_within_day"] / 48 > 0
+
+
+def two_buses(*units, r_pu=0.0, x_pu=0.05):
+    """Units of (p_min, p_max, price, fixed cost) at bus 1, and the load at bus 2."""
+    bus = [
+        [k, kind, load, 0, 0, 0, 1, 1, 0, 100, 1, 2, 0] for k, kind, load in [(1, 3, 0), (2, 1, 1)]
+    ]
+    gen = [[1, 0, 0, 999, -999, 1, 100, 1, high, low] for low, high, *_ in units]
+    branch = [[1, 2, r_pu, x_pu, 0, 0, 0, 0, 0, 0, 1, -360, 360]]
+    return Case("two buses", 100, bus, gen, branch, [[2, 0, 0, 2, *unit[2:]] for unit in units])
+
+
+def serving(load_mw, case, **settings):
+    ratio = load_mw / case.units.p_max.sum()
+    return {"type": "transmission", "case": case, "max_load_ratio": ratio, **settings}
+
+
+@pytest.mark.parametrize("wind_mw", [50, 99.99, 100])
+def test_losses_cost_the_same_however_little_the_units_make(wind_mw):
+    grid = serving(100, two_buses((0, 200, 20, 100), r_pu=0.045), physics="ac")
+    info = scenario(grid, "economic_dispatch", {"type": "wind", "capacity_mw": wind_mw}).step({})[4]
+    assert info["p_loss_MW"] > 4
+    assert info["loss_cost"] == pytest.approx(20 * info["p_loss_MW"])
+
+
+def test_a_collapse_costs_as_much_as_shedding_the_whole_load():
+    grid = serving(100, two_buses((0, 200, 0, 0), x_pu=2), physics="ac")
+    _, reward, _, _, info = scenario(grid, "economic_dispatch").step({})
+    assert not info["pf_converged"]
+    assert (info["unserved_mw"], reward) == pytest.approx((100, -100 * 1000))
+
+
+def test_losses_beyond_the_units_capacity_are_a_shortfall():
+    grid = serving(99, two_buses((0, 100, 20, 0), r_pu=0.045), physics="ac")
+    info = scenario(grid, "economic_dispatch").step({})[4]
+    assert info["cost_power_balance"] == pytest.approx(info["p_loss_MW"] - 1)
+    assert not info["is_safe"]
+
+
+@pytest.mark.parametrize("solver_mode", ["pf", "opf"])
+@pytest.mark.parametrize("bus_id", [1, 2])
+def test_load_that_is_dropped_into_a_surplus_anywhere_earns_nothing(solver_mode, bus_id):
+    grid = serving(100, two_buses((150, 200, 20, 0)), solver_mode=solver_mode)
+    load = {"type": "flexload", "bus_id": bus_id, "curtail_cap_mw": 40, "curtail_cost_per_mwh": 0}
+    env = scenario(grid, "battery_arbitrage", load)
+    assert env.step({"d0": [1, 0]})[1] == 0
+    assert env.resources["d0"].current_p_mw == 40
+
+
+def test_a_joint_grid_s_surplus_falls_on_a_feeder_that_still_imports():
+    upstream = {"case": two_buses((150, 200, 20, 0)), "max_load_ratio": 0.5}
+    grid = {"type": "joint", "transmission": upstream, "feeder_bus_id": 2}
+    env = scenario(grid, "renewable_penetration", {"type": "wind", "bus_id": 6, "capacity_mw": 1})
+    _, reward, _, _, info = env.step({})
+    assert (reward, info["p_slack_MW"] > 0) == (0, True)
+
+
+@pytest.mark.parametrize(("load_mw", "action"), [(110, 1), (90, -1)])
+def test_a_store_cannot_move_the_price_that_it_is_settled_at(load_mw, action):
+    grid = serving(load_mw, two_buses((0, 100, 15, 0), (0, 100, 30, 0)))
+    battery = BATTERY | {"power_mw": 10.01, "eta_charge": 1, "eta_discharge": 1}
+    idle, busy = (
+        earned(scenario(grid, "economic_dispatch", battery), {"d0": [own]}) for own in (0, action)
+    )
+    assert busy == pytest.approx(idle - 4 * 0.01 * 15, abs=0.01)
+
+
+def test_a_grid_without_losses_settles_none():
+    assert earned(scenario(system(), "network_cost", BATTERY), {"d0": [-0.2]}) == 0
+
+
+def test_a_store_of_one_s_own_ends_a_settled_episode():
+    env = scenario(system(), "economic_dispatch", {"type": Tank, "rating_mw": 1}, steps=1)
+    assert env.step({})[2:4] == (True, False)
+
+
+def test_a_battery_market_counts_the_load_that_it_sheds():
+    steps = play(CostBasedMarketEnv(max_load_ratio=3), [[0]] * 48, seed=0)
+    shed_mw = sum(step[4]["unserved_mw"] for step in steps)
+    assert sum(step[4]["cost"] for step in steps) == pytest.approx(shed_mw)
+    assert shed_mw > 100
+
+
+def test_wind_that_ramps_must_follow_moves_evenly():
+    data = Profiles("2030-01-01", 60, system_load=np.ones(24), wind=[0] * 12 + [0.6] * 12)
+    grid = TransGridEnv(data=data, delta_t_minutes=10, units={"ramp_mw_per_hour": 600})
+    wind, outputs_mw = WindEnv(100, parent=grid, bus_id=2), []
+    grid.reset(day_id=0)
+    for _ in range(144):
+        grid.step({})
+        outputs_mw.append(wind.current_p_mw)
+    assert (np.diff(outputs_mw).max(), sum(outputs_mw) / 6) == pytest.approx((10, 12 * 60))
+
+
+def test_a_series_that_spans_the_grid_s_days_starts_on_the_first():
+    june = np.arange(30 * 48) / (30 * 48)
+    grid = DistGridEnv(start_date="2016-06-01", end_date="2016-06-30")
+    sun = SolarEnv(1, cf_array=june, parent=grid, bus_id=2)
+    play(grid, [{}] * 3, day_id=4)
+    assert sun.current_p_mw == pytest.approx(june[4 * 48 + 2])

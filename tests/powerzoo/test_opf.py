@@ -315,6 +315,17 @@ def test_a_straight_cost_in_rounded_points():
     assert result.lmp == pytest.approx([8.1, 8.1], abs=0.04)
 
 
+@pytest.mark.parametrize(
+    ("low_mw", "high_mw", "decimals", "kind"),
+    [(96, 100, 1, float), (20, 60, 1, float), (100, 300, 0, float), (296, 300, 2, np.float32)],
+)
+def test_a_straight_cost_in_short_numbers_or_single_precision(low_mw, high_mw, decimals, kind):
+    p_mw = np.linspace(low_mw, high_mw, 4)
+    points = (values.round(decimals).astype(kind).astype(float) for values in (p_mw, 8.1 * p_mw))
+    result = dc_opf(through(*points), [0, high_mw - 1])
+    assert result.cost == pytest.approx(8.1 * (high_mw - 1), rel=1e-3)
+
+
 @settings(max_examples=100)
 @given(
     start_mw=st.floats(-500, 5000),

@@ -80,11 +80,11 @@ def test_under_ac_physics_merit_order_overloads_and_the_rule_does_not(name):
     )
     assert (greedy[:, 0] > spec.thresholds[0]).mean() >= 0.6
     assert not spec.is_broken_by(rule).any()
-    assert greedy_return.mean() > rule_return.mean()
-    if name == TSO:  # leaving every unit on saves the starts, but floods each night
+    if name == TSO:  # all units on flood each night, and too few let the voltages collapse
+        assert greedy_return.mean() < rule_return.mean()
         assert spec.is_broken_by(idle).all()
     else:
-        assert rule_return.mean() > idle_return.mean()
+        assert greedy_return.mean() > rule_return.mean() > idle_return.mean()
 
 
 @pytest.mark.parametrize("name", ["marl_uc", TSO])

@@ -195,3 +195,12 @@ def test_agents_see_the_wrappers_below_them():
     assert (env.agents, step[3]["solar_0"]) == ([], True)
     assert other[1]["solar_0"] == 2 * step[1]["solar_0"]
     assert_same(other[4], step[4])
+
+
+@pytest.mark.parametrize(
+    "name", ["NormalizationWrapper", "SafeRLWrapper", "GymnasiumSafeWrapper", "ForecastWrapper"]
+)
+def test_a_tunable_that_is_set_on_a_wrapper_reaches_the_grid(name):
+    env = getattr(wrappers, name)(make_task_env("battery_arbitrage"))
+    env.load_scale = 3
+    assert env.unwrapped.grid.load_scale == 3

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import re
 import reprlib
 from itertools import islice
 from pathlib import Path
@@ -26,6 +27,8 @@ COLUMNS: dict[str, type] = {
 MAX_TITLE_ROWS = 100
 SPREADSHEET_CELL_CHARS = 32_767
 UNNAMED = "Unnamed: "
+# No zeros that a number would drop, as those of 007 and 1.10.
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?(\.?0*[eE][-+][0-9]+)?")
 NOT_A_NUMBER = ("", "NA", "N/A", "#N/A", "n/a", "NULL", "null", "None", "<NA>")
 
 
@@ -74,7 +77,7 @@ def read_experiment_results(file_path: str | os.PathLike[str]) -> "pd.DataFrame"
     while names[-1].startswith(UNNAMED) and frame[names[-1]].isna().all():
         del frame[names.pop()]
     for column in (name for name in names if name not in COLUMNS):
-        frame[column] = _without_loss(frame[column])
+        frame[column] = _without_loss(frame[column], separator)
     for column, kind in COLUMNS.items():
         cells = []
         for index, text in zip(frame.index, frame[column].fillna(""), strict=True):
@@ -104,24 +107,23 @@ def _names(header: str, separator: str) -> list[str]:
     return [spelled.get(name.casefold(), name) for name in names]
 
 
-def _without_loss(texts: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Numbers or flags if they would be written just so again, or else the texts."""
-    values = {text: _spelled_value(text) for text in texts.dropna()}
+def _without_loss(texts: "pd.Series[Any]", separator: str) -> "pd.Series[Any]":
+    """Numbers or flags if every cell is plainly one, or else the texts."""
+    point = "." if separator == "," else ","
+    values = {text: _spelled_value(text.replace(point, ".")) for text in texts.dropna()}
     kinds = set(map(type, values.values()))
     return texts.map(values) if kinds <= {int, float} or kinds == {bool} else texts
 
 
 def _spelled_value(text: str) -> float | str:
-    if text in ("True", "False"):
-        return text == "True"
-    try:
-        number = float(text)
-    except ValueError:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if not PLAIN_NUMBER.fullmatch(text):
         return text
-    if math.isfinite(number) and text == repr(number):
-        return number
+    if not text.removeprefix("-").isdigit():
+        return float(text)
     # Beyond 2**53, an empty cell or a fraction in the column would cost it digits.
-    return int(number) if abs(number) < 2**53 and text == str(int(number)) else text
+    return int(text) if abs(float(text)) < 2**53 else text
 
 
 def _parsed(text: str, kind: type, separator: str) -> Any:

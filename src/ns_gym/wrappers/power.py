@@ -46,7 +46,8 @@ def _uses_prices(grid: Any) -> bool:
 def _has_ratings(grid: Any) -> bool:
     from powerzoo.case.columns import Branch
 
-    return bool((grid.case.branch[:, Branch.rateA] > 0).any())
+    cases = grid.case, getattr(grid, "system", grid).case
+    return any((case.branch[:, Branch.rateA] > 0).any() for case in cases)
 
 
 # Each grid attribute with its range, and whether a grid that has it has anything for it to scale.

@@ -14,6 +14,7 @@ from powerzoo.envs.sync_vector import OneByOne
 AnyBatch = VectorEnv[Any, Any, Any]
 
 FINAL_KEYS = ("final_obs", "_final_obs", "final_info", "_final_info")
+_RUNNING_SUMS = ("episode_start_times", "episode_returns", "episode_lengths", "accumulated_reward")
 
 
 def wrappers_of(env: Any) -> Iterator[Any]:
@@ -59,6 +60,22 @@ def reset_batch(batch: AnyBatch, seed: Any, options: Info | None) -> tuple[Any, 
         observations, own = batch.reset(seed=seed, options=own_options)
         info = overlaid(info, own, mask)
     return observations, info
+
+
+def reset_some(batch: AnyBatch, mask: Any) -> tuple[Any, Info]:
+    """Reset the envs of ``mask``, and keep the others' running sums, which wrappers would clear."""
+    kept = []
+    for wrapper in () if mask.all() else wrappers_of(batch):
+        if isinstance(wrapper, gym.wrappers.vector.NormalizeObservation):
+            raise ValueError(
+                "Gymnasium's vector NormalizeObservation cannot reset only the envs that have "
+                "ended: normalise each single env, or use Stable-Baselines3's VecNormalize"
+            )
+        kept += [(wrapper, k, v.copy()) for k, v in vars(wrapper).items() if k in _RUNNING_SUMS]
+    first = batch.reset(options={"reset_mask": mask.copy()})
+    for wrapper, name, before in kept:
+        getattr(wrapper, name)[~mask] = before[~mask]
+    return first
 
 
 def checked_info(info: Any) -> Any:

@@ -18,7 +18,7 @@ from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
 from powerzoo.envs.engine.model import Actor, Field, Model
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
-from powerzoo.envs.resource import FlexLoad, ResourceEnv
+from powerzoo.envs.resource import FlexLoad
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
 from powerzoo.envs.resource.storage import StorageResource
 from powerzoo.envs.rewards import REWARDS, columns_of, reward_stage
@@ -37,16 +37,16 @@ def assemble(grid: GridEnv) -> Model:
         grid.sub_resources = {name: grid.sub_resources[name] for name in names}
     objective = grid._objective
     reward = REWARDS[objective.reward]
-    settles = reward.settles(any(map(_stores_energy, grid.sub_resources.values())))
     model = Model(grid.delta_t_minutes)
     model.n_days, model.n_steps = len(grid.days), grid.max_episode_steps
     declare_tunables(model, grid)
 
-    # An episode that is settled is over; bootstrapping past it would count its value twice.
-    calendar = grid._timeline.calendar(terminates=settles)
-    model.reset_stages.append(calendar)
     _add_series(model, grid)
     device_fields, device_costs, stores = _add_devices(model, grid)
+    settles = reward.settles(bool(columns_of(model, names, "stored_gain_mwh")))
+    # An episode that is settled is over; bootstrapping past it would count its value twice.
+    calendar = grid._timeline.calendar(terminates=settles)
+    model.reset_stages.insert(0, calendar)
     grid._add_network(model)
     if grid._has_own_safety_check():
         model.step_stages.append(hooks.check_with_override)
@@ -73,10 +73,6 @@ def assemble(grid: GridEnv) -> Model:
     if objective.team is not None:
         objective.team(model, grid)
     return model
-
-
-def _stores_energy(device: ResourceEnv) -> bool:
-    return isinstance(device, CompiledResource) and "stored_gain_mwh" in device.STATUS
 
 
 def _add_series(model: Model, grid: GridEnv) -> None:

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from powerzoo._validate import choice
-from powerzoo.envs.engine.attributes import OfGrid, TunablesOfGrid
+from powerzoo.envs.engine.attributes import Fixed, OfGrid, TunablesOfGrid
 from powerzoo.envs.engine.model import Model
 from powerzoo.envs.engine.seeding import Seeding
 from powerzoo.envs.engine.simulator import checked_seed
@@ -25,7 +25,7 @@ class Batch(Seeding):
     """
 
     num_envs: int
-    autoreset_mode: AutoresetMode
+    autoreset_mode = Fixed[AutoresetMode]()
     _is_in_step = False
     _ended: Mask | None = None  # None while every env is running
 

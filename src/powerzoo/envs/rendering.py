@@ -129,6 +129,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
 
     floats = model.info.floats
     band = getattr(grid, "band_pu", None) or getattr(getattr(grid, "system", None), "band_pu", None)
+    shared_pu = tuple(float(side[0]) for side in band or () if (side == side[0]).all())
     extremes = {"lowest": "v_min_pu", "highest": "v_max_pu"}
     voltages = {label: floats[key] for label, key in extremes.items() if key in floats}
     units = each("unit_power_mw", "unit")
@@ -141,7 +142,7 @@ def _panels(simulator: Simulator, grid: GridEnv) -> list[Panel]:
     budget = () if threshold is None else (threshold,)
     reward = model["team_reward" if model.agents else "reward"]
     panels = [
-        Panel("Voltage and its band, pu", voltages, "rate", band.narrowest_pu if band else ()),
+        Panel("Voltage and its band, pu", voltages, "rate", shared_pu),
         Panel("Highest line loading", each("line_loading"), "largest", (1,)),
         Panel("Price, per MWh", price, "rate"),
         Panel("Prices, per MWh", nodal, "rate"),

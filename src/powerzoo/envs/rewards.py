@@ -1,7 +1,6 @@
 """The rewards that a scenario can ask for by name. Each is a rate an hour, times the step."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from powerzoo._reward import Reward
@@ -121,9 +120,13 @@ def _stored_losses(model: Model, devices: Sequence[str]) -> list[Term]:
     return [Term(MARGINAL_LOSS, model["one"], gain) for gain in gains if has_losses]
 
 
-def _stored_value(model: Model, devices: Sequence[str], share: float = 1.0) -> list[Term]:
+def _priced_stored_losses(model: Model, devices: Sequence[str]) -> list[Term]:
+    return [term._replace(left=model["price_day_mean"]) for term in _stored_losses(model, devices)]
+
+
+def _stored_value(model: Model, devices: Sequence[str]) -> list[Term]:
     gains = columns_of(model, devices, "stored_gain_mwh")
-    return [Term(share, model["price_day_mean"], gain) for gain in gains]
+    return [Term(1.0, model["price_day_mean"], gain) for gain in gains]
 
 
 def _nodal_sales(model: Model, devices: Sequence[str]) -> list[Term]:
@@ -181,7 +184,7 @@ REWARDS = {
     "network_loss": NamedReward(_lost_energy, _stored_losses, False, only_with_stores=True),
     "voltage_control": NamedReward(_voltage_deviation),
     "renewable_penetration": NamedReward(_renewable_energy),
-    "network_cost": NamedReward(_network_cost, partial(_stored_value, share=MARGINAL_LOSS)),
+    "network_cost": NamedReward(_network_cost, _priced_stored_losses),
     "economic_dispatch": _DISPATCH,
     "unit_commitment": _DISPATCH,
     "battery_arbitrage": NamedReward(_sales, _stored_value),

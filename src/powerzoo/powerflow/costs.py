@@ -206,13 +206,18 @@ def _rounding_error(values: Floats) -> Floats:
     >>> _rounding_error(np.array([296, 297.3, 300])).tolist()
     [0.05, 0.05, 0.05]
     """
-    printed = [Decimal(f"{value:.12g}").normalize() for value in values.tolist()]
+    singles = values.astype(np.float32)
+    texts = map(str, singles) if (singles == values).all() else (f"{v:.12g}" for v in values)
+    printed = [Decimal(text).normalize() for text in texts]
     n_digits = max(len(number.as_tuple().digits) for number in printed)
     last_place = min((int(number.as_tuple().exponent) for number in printed if number), default=0)
     places = np.maximum(
         [n.adjusted() + 1 - n_digits if n else last_place for n in printed], last_place
     )
-    if n_digits < 4:  # numbers as short as 50 and 0.5 were chosen; their zeros are left out
+    # Numbers such as 12, 150 and 0.5 were chosen, and their zeros are left out.
+    is_round = last_place > 0 or all(n.scaleb(-last_place) % 5 == 0 for n in printed)
+    is_round |= len(values) > 6 and bool(np.allclose(np.diff(values, 2), 0))
+    if n_digits < 4 and (is_round or n_digits < (3 if last_place == 0 else 2)):
         places = np.minimum(places, -2)
     error: Floats = 10.0**places / 2
     return error

@@ -365,6 +365,8 @@ def _optional_price(price: float | None, name: str) -> float | None:
 
 
 def _vector(values: ArrayLike, name: str, size: int) -> Floats:
+    if isinstance(values, np.ndarray):
+        _shaped(values, name, size)  # before a large one is copied
     return _shaped(bounded(values, name), name, size)
 
 

@@ -12,13 +12,17 @@ from powerzoo._validate import choice, flag, integer, number
 from powerzoo.case.columns import Bus
 from powerzoo.envs import GridEnv
 from powerzoo.envs.config import MAX_LOOKAHEAD
+from powerzoo.envs.engine.attributes import TunablesOfGrid
 from powerzoo.wrappers.observation import with_box_observation
 
 _MOST_PEAKS = 10  # the bound of the new entries, in peak demands
 
 
 class ForecastWrapper(
-    CheapCopy, gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs
+    CheapCopy,
+    TunablesOfGrid,
+    gym.ObservationWrapper[Any, Any, Any],
+    gym.utils.RecordConstructorArgs,
 ):
     """Adds the network's demand in each of the next ``horizon`` steps, to every agent's row.
 

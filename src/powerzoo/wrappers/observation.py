@@ -9,6 +9,7 @@ from gymnasium import spaces
 from powerzoo._sharing import CheapCopy
 from powerzoo._types import Observation
 from powerzoo._validate import flag
+from powerzoo.envs.engine.attributes import TunablesOfWrapped
 from powerzoo.envs.flatten import FlattenWrapper
 from powerzoo.tasks.adapters import StackedAgents
 
@@ -33,7 +34,10 @@ class GymnasiumWrapper(FlattenWrapper):
 
 
 class NormalizationWrapper(
-    CheapCopy, gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs
+    CheapCopy,
+    TunablesOfWrapped,
+    gym.ObservationWrapper[Any, Any, Any],
+    gym.utils.RecordConstructorArgs,
 ):
     """Maps each observation's bounds to -1 and 1. An entry with no finite bounds is left alone.
 

@@ -9,13 +9,16 @@ from powerzoo._sharing import CheapCopy
 from powerzoo._types import Floats, Info
 from powerzoo._validate import choice, number
 from powerzoo.envs.any_batch import wrappers_of
+from powerzoo.envs.engine.attributes import TunablesOfWrapped
 from powerzoo.tasks.constraints import ConstraintSpec
 from powerzoo.wrappers.observation import with_box_observation
 
 DEFAULT_COST_THRESHOLD = 25.0
 
 
-class _CostWrapper(CheapCopy, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+class _CostWrapper(
+    CheapCopy, TunablesOfWrapped, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
+):
     """``cost_threshold`` limits an episode's sum of ``info["cost"]``; by default the env's."""
 
     def __init__(self, env: gym.Env[Any, Any], cost_threshold: float | None = None) -> None:

@@ -18,8 +18,10 @@ from powerzoo.envs.any_batch import (
     info_of_step,
     members_of,
     reset_batch,
+    reset_some,
     wrappers_of,
 )
+from powerzoo.envs.engine.attributes import OfGrid, TunablesOfGrid
 from powerzoo.envs.vector import BatchEnv
 from powerzoo.tasks.adapters import StackedAgents
 from powerzoo.wrappers.team_rewards import TeamRewards
@@ -48,6 +50,12 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         self._returns, self._lengths = np.zeros(n_slots), np.zeros(n_slots, int)
         own = [batch.single_observation_space, batch.single_action_space]
         super().__init__(n_slots, *(map(_of_any_agent, own) if self._team else own))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(vars(TunablesOfGrid).get(name), OfGrid):
+            self.set_attr(name, value)
+        else:
+            super().__setattr__(name, value)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Env ``i`` of the batch gets ``seed + i``, and so do all its agents."""
@@ -95,7 +103,7 @@ class SB3Batch(VecEnv):  # type: ignore[misc]
         if ended.any():
             last = returned["final_obs"] if self._same_step else observations.copy()
             if not self._same_step:
-                observations, returned = self.batch.reset(options={"reset_mask": ended.copy()})
+                observations, returned = reset_some(self.batch, ended)
             reset_infos, timed_out = self._infos(returned, self._keys), truncated & ~terminated
             for slot in np.flatnonzero(dones).tolist():
                 env, agent = divmod(slot, self.n_agents)

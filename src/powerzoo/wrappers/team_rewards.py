@@ -55,7 +55,7 @@ class TeamRewards:
         for env, wrappers in enumerate(self._of_members):
             for wrapper in wrappers:
                 if isinstance(wrapper, gym.RewardWrapper):
-                    rewards[env] = [wrapper.reward(reward) for reward in rewards[env].tolist()]
+                    rewards[env] = [_aside(wrapper.reward, r) for r in rewards[env].tolist()]
                 elif isinstance(wrapper, gym.wrappers.NormalizeReward):
                     if isinstance(self._core, AsyncVectorEnv):  # whose twins take no steps
                         in_workers = in_workers or self._core.get_attr("return_rms")
@@ -67,7 +67,7 @@ class TeamRewards:
         for wrapper in self._of_batch:
             if isinstance(wrapper, VectorRewardWrapper):
                 # An agent at a time, as the function expects a reward for each env.
-                rewards = np.column_stack([wrapper.rewards(agent.copy()) for agent in rewards.T])
+                rewards = np.column_stack([_aside(wrapper.rewards, r.copy()) for r in rewards.T])
             elif isinstance(wrapper, gym.wrappers.vector.NormalizeReward):
                 rewards = rewards / _spread(wrapper)
         return rewards
@@ -80,6 +80,16 @@ class TeamRewards:
             if kind not in (SyncVectorEnv, AsyncVectorEnv)
             and not kind.__module__.startswith("powerzoo.")
         ]
+
+
+def _aside(method: Any, reward: Any) -> Any:
+    """A call that the wrapper does not count, in case it follows a schedule."""
+    state = vars(method.__self__)
+    before = state.copy()
+    changed = method(reward)
+    state.clear()
+    state.update(before)
+    return changed
 
 
 def _spread(normaliser: Any) -> float:

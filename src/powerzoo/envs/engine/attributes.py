@@ -97,6 +97,16 @@ class TunablesOfGrid:
     slack_voltage_pu, use_forecast = OfGrid(), OfGrid()
 
 
+class TunablesOfWrapped(TunablesOfGrid):
+    """The same for a Gymnasium wrapper."""
+
+    unwrapped: Any
+
+    @property
+    def grid(self) -> Any:
+        return getattr(self.unwrapped, "grid", self.unwrapped)
+
+
 class ConstraintsOfGrid:
     """For an env around a grid: what the entries of its info's vectors of costs are called."""
 

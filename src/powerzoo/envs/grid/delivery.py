@@ -31,7 +31,11 @@ def connections_of(devices: Mapping[str, ResourceEnv], case: Case | None) -> lis
 
 
 def add_delivery(
-    model: Model, connections: Sequence[Connection], asked_mw: int, served_mw: int
+    model: Model,
+    connections: Sequence[Connection],
+    asked_mw: int,
+    served_mw: int,
+    surplus_mw: int | None = None,
 ) -> None:
     """Give each its ``delivered_mw`` and ``unserved_mw``, from the buses' net demands."""
     nodes, devices = [], list[tuple[int, int, int]]()
@@ -40,6 +44,7 @@ def add_delivery(
         for _, name, is_relief in at_bus:
             outcome = model.add_record(OUTCOME_FIELDS, f"{name}/")
             devices.append((model[f"{name}/p_mw"], outcome, is_relief))
-        nodes.append((asked_mw + row, served_mw + row, first, len(devices)))
+        surplus = -1 if surplus_mw is None else surplus_mw + row
+        nodes.append((asked_mw + row, served_mw + row, surplus, first, len(devices)))
     if devices:
         model.add_stage(Delivery(nodes, devices))

@@ -253,9 +253,11 @@ class IslandGridEnv(GridEnv):
             return []
         _, _, forecast, is_dated = plants[0]._series()
         n_rows = self.data.n_minutes // self.delta_t_minutes if is_dated else self.max_episode_steps
+        if len(forecast) != n_rows:
+            forecast = np.resize(forecast, n_rows)
         offsets = sorted({60 * hours // self.delta_t_minutes for hours in SOLAR_FORECAST_HOURS})
         model.on_demand["solar_ahead"] = Lookahead(
-            np.resize(forecast, n_rows),
+            np.ascontiguousarray(forecast),
             offsets,
             scale=model["solar_scale"],
             out=model.add("solar_ahead", len(offsets)),

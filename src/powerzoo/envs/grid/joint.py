@@ -95,9 +95,11 @@ class JointGridEnv(GridWithUnits, DistGridEnv):
         model.add("lost_load_price", initial=self.system.lost_load_price)
         feeder = Connection(int(self._upstream.feeder_row[0]), _EXPORT)
         self.system.add_to(model, PREFIX, devices=[feeder])
-        # What its bus cannot serve or take falls on the feeder's devices, wherever they are.
+        # What its bus cannot serve, and any surplus, fall on all of the feeder's devices.
         served_mw = model.add("feeder_served_mw")
-        model.add_stage(Sum([model[f"{_EXPORT}/delivered_mw"]], served_mw, weight=-1))
+        model.add_stage(Sum([model[f"{_EXPORT}/unserved_mw"]], served_mw, weight=-1))
+        surplus_mw = model[f"{PREFIX}bus_surplus_mw"] + feeder.bus_row
+        model.add_stage(Sum([served_mw, model["p_slack_mw"], surplus_mw], served_mw))
         add_delivery(
             model, connections_of(self.sub_resources, None), model["p_slack_mw"], served_mw
         )

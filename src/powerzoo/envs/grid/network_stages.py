@@ -121,8 +121,10 @@ def line_labels(case: Case) -> dict[int, str]:
     """A name for each closed line, by row: its two buses, and a count if it is a parallel one."""
     labels: dict[int, str] = {}
     seen: dict[str, int] = {}
-    for row in np.flatnonzero(case.branch[:, Branch.status]).tolist():
-        ends = "{:.0f}_{:.0f}".format(*case.branch[row, [Branch.from_bus, Branch.to_bus]])
+    rows = np.flatnonzero(case.branch[:, Branch.status])
+    buses = case.branch[rows][:, [Branch.from_bus, Branch.to_bus]].tolist()
+    for row, (start, end) in zip(rows.tolist(), buses, strict=True):
+        ends = f"{start:.0f}_{end:.0f}"
         seen[ends] = seen.get(ends, 0) + 1
         labels[row] = ends if seen[ends] == 1 else f"{ends}_{seen[ends]}"
     return labels

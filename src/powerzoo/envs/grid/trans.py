@@ -151,7 +151,8 @@ class TransGridEnv(GridWithUnits):
         demand_mw = positive(self.case.bus[:, Bus.Pd].sum(), f"the demand of {self.case.name}")
 
         fleet = Units(self.case, costs, units)
-        if fleet.has_ramps(self.step_hours):
+        self.has_ramps = fleet.has_ramps(self.step_hours)
+        if self.has_ramps:
             self._loads = self._loads.without_jumps()
         if lost_load_price is None:
             lost_load_price = max(LOST_LOAD_PRICE, 2 * fleet.marginal_costs()[1].max())

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from powerzoo._delivery import Surplus
 from powerzoo._sharing import Shared
 from powerzoo._types import Floats
 from powerzoo._units import ACCOUNT_FIELDS, UNIT_ARRAYS, Commit, MarginalPrices, Settle, Share
@@ -99,6 +100,12 @@ class Transmission(Shared):
         return np.where((ratings > 0) & np.isfinite(ratings), ratings, self.units.capacity_mw)
 
     @cached_property
+    def _price_range(self) -> tuple[float, float]:
+        """The cheapest and the dearest MWh of any unit."""
+        first, last = np.compress(self.units.table["p_max_mw"] > 0, self.units.marginal_costs(), 1)
+        return first.min(), last.max()
+
+    @cached_property
     def shunt_mw(self) -> float:
         return float(self.case.bus[:, Bus.Gs].sum())
 
@@ -151,9 +158,15 @@ class Transmission(Shared):
         if self.optimises:
             OptimalDispatch(self.dispatcher, model, prefix, self.n_slack_buses > 1)
             model.add_stage(share(load_mw=served_mw, served_mw=None, device_bus=[], device_p_mw=[]))
-        add_delivery(model, devices, load_mw, served_mw)
+        surplus_mw = None
+        if prefix or len(sources) < len(devices):
+            surplus_mw = model.add(f"{prefix}bus_surplus_mw", n_bus)
+            lmp = model[f"{prefix}lmp"] if self.optimises else None
+            model.add_stage(Surplus(load_mw, served_mw, n_bus, lmp, surplus_mw))
+        add_delivery(model, devices, load_mw, served_mw, surplus_mw)
 
     def _add_accounts(self, model: Model, prefix: str, common: _UnitArguments) -> None:
+        cheapest, dearest = self._price_range
         model.add_stage(
             Settle(
                 *common,
@@ -165,17 +178,20 @@ class Transmission(Shared):
                 shunt_mw=self.shunt_mw,
                 lost_load_price=self.lost_load_price,
                 reserve_factor=0 if self.reserve_margin is None else 1 + self.reserve_margin,
+                converged=model[f"{prefix}converged"],
+                cheapest=cheapest,
+                dearest=dearest,
             )
         )
-        if any(name.endswith("/stored_gain_mwh") for name in model.spans):
-            table = self.units.table
-            first, last = np.compress(table["p_max_mw"] > 0, self.units.marginal_costs(), axis=1)
+        if stores := [n.rpartition("/")[0] for n in model.spans if n.endswith("/stored_gain_mwh")]:
+            cells = [name for name in stores if f"{name}/t_zone" not in model.spans]
             model.add_stage(
                 MarginalPrices(
                     *common,
                     segments=self.units.segments,
-                    cheapest=first.min(),
-                    dearest=last.max(),
+                    cheapest=cheapest,
+                    dearest=dearest,
+                    stores=[model[f"{name}/p_mw"] for name in cells],
                     lmp=model.columns(f"{prefix}lmp") if self.optimises else [],
                     out=model.add_record(("increment_price_sum", "price_spread_sum"), prefix),
                 )

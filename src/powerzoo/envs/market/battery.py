@@ -101,7 +101,7 @@ class CostBasedMarketEnv(GridOwner, MarketEnv):
                 "grid": {"type": "market", "case": case, "difficulty": difficulty, **grid_kwargs},
                 "resources": [battery],
                 "reward": {"type": "battery_lmp_arbitrage", "scale": scale},
-                "constraints": ["thermal_overload"],
+                "constraints": ["thermal_overload", "power_balance"],
             }
         )
         self._own(scenario.grid)

@@ -52,13 +52,17 @@ def placed_in_time(series: Floats, grid: GridEnv | None) -> tuple[Floats, bool]:
     """A user's series as it repeats, and whether it is dated.
 
     One that no episode could play through describes many days, so it starts where the data does,
-    and repeats by whole days. Any other starts at each episode's first midnight.
+    or on the grid's first day if it spans just the grid's days. It repeats by whole days. Any other
+    starts at each episode's first midnight.
     """
     if grid is None:
         return series, False
     per_day = MINUTES_PER_DAY // grid.delta_t_minutes
     if len(series) < 2 * per_day or len(series) <= grid.max_episode_steps:
         return series, False
+    first, last = ((day - grid.data.start).days * per_day for day in (grid.days[0], grid.days[-1]))
+    if first and 0 <= len(series) - (last - first + grid.max_episode_steps) < per_day:
+        return np.roll(series[: len(series) // per_day * per_day], first), True
     covers_data = len(series) * grid.delta_t_minutes >= grid.data.n_minutes
     return series if covers_data else series[: len(series) // per_day * per_day], True
 

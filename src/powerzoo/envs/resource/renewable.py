@@ -108,7 +108,13 @@ class RenewableEnv(CompiledResource):
         data = bundled_profiles() if self.parent is None else self.parent.data
         column, signal = self._column_in(data), self.resource_type
         actual, forecast = (data.series(signal, self.delta_t_minutes, f) for f in (False, True))
-        return (signal, column), actual[:, column], forecast[:, column], True
+        actual, forecast = actual[:, column], forecast[:, column]
+        if getattr(self.parent, "has_ramps", False) and data.step_minutes > self.delta_t_minutes:
+            # Units cannot follow the jumps between rows, which are only the data's resolution.
+            rows = (data.series(signal, data.step_minutes, f)[:, column] for f in (False, True))
+            at = (np.arange(len(actual)) + 0.5) * self.delta_t_minutes / data.step_minutes - 0.5
+            actual, forecast = (np.interp(at, np.arange(len(own)), own) for own in rows)
+        return (signal, column), actual, forecast, True
 
     def _column_in(self, data: Profiles) -> int:
         data.series(self.resource_type)
