@@ -350,15 +350,36 @@ class Ledger:
                 return [*running, -3000 * info["power_deficit_mw"] * hours, -0.08 * carbon_kg]
         raise AssertionError(f"the ledger does not know the reward {reward}")
 
+    def stored_losses_mwh(self, gains_mwh):
+        """Bounds, from PYPOWER's slope of the losses at each bus under the mean load."""
+        case, is_feeder = self.settings["case"], self.kind != "transmission"
+        load, p_max_mw = self.series("load" if is_feeder else "system_load"), case.gen[:, Gen.p_max]
+        peak = self.settings.get("max_load_ratio", 0.9)
+        peak *= 1 if is_feeder else p_max_mw.sum() / case.bus[:, Bus.Pd].sum()
+        p_mw, q_mvar = peak * load.mean() / load.max() * case.bus[:, [Bus.Pd, Bus.Qd]].T
+
+        def loss_mw(p_mw):
+            outputs_mw = case.gen[:, Gen.Pg] if is_feeder else p_mw.sum() * p_max_mw / sum(p_max_mw)
+            running = reference.edited(case, "gen", slice(None), Pg=outputs_mw)
+            return reference.newton(running, p_mw, q_mvar).p_loss_mw
+
+        nudge_mw = 1e-4 * p_mw.sum()
+        nudges = [np.equal(case.bus_ids, device.bus_id) for device in self.devices.values()]
+        slopes = [(loss_mw(p_mw + nudge_mw * at) - loss_mw(p_mw)) / nudge_mw for at in nudges]
+        values, slack = gains_mwh * slopes, 1e-3 * np.abs(gains_mwh)
+        return values - slack, values + slack
+
     def settlement(self, reward):
         """The least and the most that each store's gain may be settled at."""
         gains_mwh, mean_price = np.array(list(self.gains_mwh.values())), self.series("price").mean()
         has_losses = self.kind in ("distribution", "joint") or self.settings.get("physics") == "ac"
-        prices = {"network_loss": 0.05 * has_losses, "network_cost": 0.05 * has_losses * mean_price}
+        prices = {"network_cost": 0.05 * has_losses * mean_price}
         prices |= dict.fromkeys(("battery_arbitrage", "ev_arbitrage", "dc_scheduling"), mean_price)
         prices["joint"] = mean_price
         if reward == "battery_lmp_arbitrage":
             prices[reward] = np.mean(self.nodal_prices, axis=0)
+        elif reward == "network_loss" and has_losses and gains_mwh.any():
+            return self.stored_losses_mwh(gains_mwh)
         elif reward == "island_cost":
             has_diesel = any(isinstance(d, DieselResource) for d in self.devices.values())
             shares = [getattr(device, "eta_discharge", 1) for device in self.devices.values()]

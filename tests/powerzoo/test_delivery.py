@@ -1,6 +1,5 @@
 """No energy and no money comes from nothing: hand calculations beside the ledger's random ones."""
 
-
 import numpy as np
 import pytest
 from devices import Heater, watched
@@ -136,10 +135,13 @@ def test_dispatch_settles_at_the_marginal_cost_and_ends_the_episode():
     assert scenario(system(), "economic_dispatch", steps=1).step({})[2:4] == (False, True)
 
 
-def test_a_feeder_s_losses_settle_stored_energy():
-    env = scenario({}, "network_loss", BATTERY | {"power_mw": 0.19, "bus_id": 2}, steps=1)
+@pytest.mark.parametrize(("bus_id", "marginal_loss"), [(1, 0), (2, 2 * 0.1 * 0.01)])
+def test_a_feeder_settles_stored_energy_at_the_losses_of_delivering_it(bus_id, marginal_loss):
+    """The losses of 0.01 pu through 0.1 pu are r P^2, with a slope of 2 r P."""
+    grid = {"case": two_buses((0, 9, 0, 0), r_pu=0.1), "max_load_ratio": 1}
+    env = scenario(grid, "network_loss", BATTERY | {"power_mw": 0.19, "bus_id": bus_id}, steps=1)
     _, reward, _, _, info = env.step({"d0": [1]})
-    assert reward == pytest.approx(-info["p_loss_MW"] - 0.05 * 0.2)
+    assert reward + info["p_loss_MW"] == pytest.approx(-marginal_loss * 0.2, rel=0.01, abs=1e-9)
 
 
 def test_a_blackout_in_the_last_step_earns_no_settlement():

@@ -17,11 +17,12 @@ from powerzoo.case.columns import Bus
 from powerzoo.envs import hooks, hosting
 from powerzoo.envs.engine.attributes import declare_tunables
 from powerzoo.envs.engine.model import Actor, Field, Model
+from powerzoo.envs.grid.marginal_loss import marginal_losses
 from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
 from powerzoo.envs.resource import FlexLoad
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
 from powerzoo.envs.resource.storage import StorageResource
-from powerzoo.envs.rewards import REWARDS, columns_of, reward_stage
+from powerzoo.envs.rewards import REWARDS, columns_of, has_losses, reward_stage
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
@@ -188,10 +189,23 @@ def _add_costs(model: Model, grid: GridEnv, device_costs: dict[str, list[int]]) 
 
 def _add_reward(model: Model, grid: GridEnv) -> None:
     objective, devices = grid._objective, list(grid.sub_resources | model.actors)
+    if objective.reward == "network_loss" and has_losses(model):
+        _add_marginal_losses(model, grid)
     out = model.add("reward")
     model.add_stage(reward_stage(model, objective.reward, objective.reward_scale, devices, out))
     if hooks.has_own_reward(grid):
         model.step_stages.append(hooks.apply_own_reward)
+
+
+def _add_marginal_losses(model: Model, grid: GridEnv) -> None:
+    """At each store's bus, under the mean load of the data."""
+    stores = [name for name in grid.sub_resources if f"{name}/stored_gain_mwh" in model.spans]
+    if stores:
+        buses = grid.case.bus_rows([grid.sub_resources[name].bus_id for name in stores])
+        load = grid.load_factor * grid._loads.actual[:, -1].mean()
+        per_mw = marginal_losses(grid.case, load, buses, grid._supply_by_bus())
+        for name, own in zip(stores, per_mw.tolist(), strict=True):
+            model.add(f"{name}/marginal_loss", initial=own)
 
 
 def _natural_order(name: str) -> list[str | int]:

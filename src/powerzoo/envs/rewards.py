@@ -115,13 +115,20 @@ def _stored_fuel(model: Model, devices: Sequence[str]) -> list[Term]:
 
 
 def _stored_losses(model: Model, devices: Sequence[str]) -> list[Term]:
-    gains = columns_of(model, devices, "stored_gain_mwh")
-    has_losses = "q_from_mvar" in model.spans
-    return [Term(MARGINAL_LOSS, model["one"], gain) for gain in gains if has_losses]
+    stores = [name for name in devices if f"{name}/marginal_loss" in model.spans]
+    return [
+        Term(1.0, model[f"{name}/marginal_loss"], model[f"{name}/stored_gain_mwh"])
+        for name in stores
+    ]
 
 
 def _priced_stored_losses(model: Model, devices: Sequence[str]) -> list[Term]:
-    return [term._replace(left=model["price_day_mean"]) for term in _stored_losses(model, devices)]
+    gains = columns_of(model, devices, "stored_gain_mwh") if has_losses(model) else []
+    return [Term(MARGINAL_LOSS, model["price_day_mean"], gain) for gain in gains]
+
+
+def has_losses(model: Model) -> bool:
+    return "q_from_mvar" in model.spans
 
 
 def _stored_value(model: Model, devices: Sequence[str]) -> list[Term]:

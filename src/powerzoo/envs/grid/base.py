@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from powerzoo._types import Info
+from powerzoo._types import Floats, Info
 from powerzoo._validate import MINUTES_PER_DAY, choice, flag, integer, number, positive, refuse
 from powerzoo.case import Case, CaseLike, load_case
 from powerzoo.data import Profiles, bundled_profiles
@@ -182,6 +182,10 @@ class GridEnv(TunablesByName, BaseEnv):
     @abstractmethod
     def _add_network(self, model: Model) -> None:
         """Add the stages that solve the network and check its limits, and its observation."""
+
+    def _supply_by_bus(self) -> Floats | None:
+        """Each bus's usual share of the generation; None where one source gives all."""
+        return None
 
     def _add_outlook(self, model: Model) -> list[Field]:
         """Add the stages that run after the clock has moved on, and return what they foresee."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from powerzoo._types import Floats
 from powerzoo._validate import choice, flag, number, positive, refuse
 from powerzoo.case import Case, CaseLike
 from powerzoo.case.columns import Bus
@@ -198,6 +199,11 @@ class TransGridEnv(GridWithUnits):
             del model.tunables["slack_voltage_pu"], model.tunables["line_resistance_scale"]
         if not self.control_der:
             model.actors = {k: a for k, a in model.actors.items() if k not in self.sub_resources}
+
+    def _supply_by_bus(self) -> Floats:
+        units = self.system.units.table
+        shares = units["p_max_mw"] / self.system.units.capacity_mw
+        return np.asarray(np.bincount(units["bus"], shares, self.case.n_bus), float)
 
     @property
     def largest_bus_load_mw(self) -> float:
