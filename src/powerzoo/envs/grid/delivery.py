@@ -37,7 +37,10 @@ def add_delivery(
     served_mw: int,
     surplus_mw: int | None = None,
 ) -> None:
-    """Give each its ``delivered_mw`` and ``unserved_mw``, from the buses' net demands."""
+    """Give each its ``delivered_mw`` and ``unserved_mw``, from the buses' net demands.
+
+    ``surplus_mw`` is what ``Surplus`` writes; without it each bus knows only of its own spill.
+    """
     nodes, devices = [], list[tuple[int, int, int]]()
     for row, at_bus in groupby(sorted(connections), lambda connection: connection.bus_row):
         first = len(devices)
