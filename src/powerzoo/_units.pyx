@@ -12,7 +12,7 @@ import numpy as np
 cdef double LEAST_SCORE = 1e-9
 # Less than this is rounding, in a balance in MW or in a time in hours.
 cdef double ROUNDING = 1e-7
-cdef Py_ssize_t HALVINGS = 32  # of the range of prices
+cdef Py_ssize_t HALVINGS = 20  # of the range of prices
 
 
 cdef struct Unit:
@@ -405,34 +405,45 @@ cdef class MarginalPrices(UnitStage):
             for index in range(self.stores.shape[0]):
                 stores_mw += row[self.stores[index]]
             if stores_mw > ROUNDING:
-                less = max(less, self.price_after(row, stores_mw - ROUNDING))
+                price = self.price_after(row, stores_mw - ROUNDING, more, self.dearest)
+                less = max(less, price)
             elif stores_mw < -ROUNDING:
-                more = min(more, self.price_after(row, stores_mw + ROUNDING))
+                price = self.price_after(row, stores_mw + ROUNDING, self.cheapest, less)
+                more = min(more, price)
             row[self.out] += min(more, less)
             row[self.out + 1] += max(less - more, 0.0)
 
-    cdef double price_after(self, double* row, double added_mw) noexcept nogil:
+    cdef double price_after(
+        self, double* row, double added_mw, double low, double high
+    ) noexcept nogil:
         """Of the last MWh, if the units moved by so much in their order of merit."""
-        cdef Py_ssize_t index
-        cdef const Segment* segment
-        cdef const Unit* unit
-        cdef double low = self.cheapest, high = self.dearest, price, moved_mw, at_mw, now_mw, change
+        cdef double price = low if added_mw > 0 else high - ROUNDING
+        if fabs(self.moved_mw(row, price, added_mw)) >= fabs(added_mw):
+            return price
         for _ in range(HALVINGS):
-            price, moved_mw = (low + high) / 2, 0
-            for index in range(self.segments.shape[0]):
-                segment = &self.segments[index]
-                unit = &self.units[segment.unit]
-                at_mw = INFINITY if price >= segment.price else -INFINITY
-                if segment.quadratic:
-                    at_mw = (price - segment.price) / (2 * segment.quadratic)
-                at_mw = clip(at_mw, unit.p_min_mw, unit.p_max_mw)
-                now_mw = max(self.array(row, POWER_MW)[segment.unit], unit.p_min_mw)
-                change = in_segment(at_mw, segment.start_mw, segment.end_mw)
-                change -= in_segment(now_mw, segment.start_mw, segment.end_mw)
-                if change * added_mw > 0:
-                    moved_mw += change
-            if moved_mw < added_mw:
+            price = (low + high) / 2
+            if self.moved_mw(row, price, added_mw) < added_mw:
                 low = price
             else:
                 high = price
         return (low + high) / 2
+
+    cdef inline double moved_mw(self, double* row, double price, double way) noexcept nogil:
+        """How far the units would move at this price, in the direction of ``way`` alone."""
+        cdef Py_ssize_t index
+        cdef const Segment* segment
+        cdef const Unit* unit
+        cdef double at_mw, now_mw, change_mw, total_mw = 0
+        for index in range(self.segments.shape[0]):
+            segment = &self.segments[index]
+            unit = &self.units[segment.unit]
+            at_mw = INFINITY if price >= segment.price else -INFINITY
+            if segment.quadratic:
+                at_mw = (price - segment.price) / (2 * segment.quadratic)
+            at_mw = clip(at_mw, unit.p_min_mw, unit.p_max_mw)
+            now_mw = max(self.array(row, POWER_MW)[segment.unit], unit.p_min_mw)
+            change_mw = in_segment(at_mw, segment.start_mw, segment.end_mw)
+            change_mw -= in_segment(now_mw, segment.start_mw, segment.end_mw)
+            if change_mw * way > 0:
+                total_mw += change_mw
+        return total_mw

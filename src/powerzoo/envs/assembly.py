@@ -22,7 +22,7 @@ from powerzoo.envs.outlook import PROGRESS, add_load_outlook, add_price_outlook
 from powerzoo.envs.resource import FlexLoad
 from powerzoo.envs.resource.compiled import TIME_FIELDS, CompiledResource, injection_of
 from powerzoo.envs.resource.storage import StorageResource
-from powerzoo.envs.rewards import REWARDS, columns_of, has_losses, reward_stage
+from powerzoo.envs.rewards import DISPATCH, REWARDS, columns_of, has_losses, reward_stage
 
 if TYPE_CHECKING:
     from powerzoo.envs.grid import GridEnv
@@ -40,6 +40,7 @@ def assemble(grid: GridEnv) -> Model:
     reward = REWARDS[objective.reward]
     model = Model(grid.delta_t_minutes)
     model.n_days, model.n_steps = len(grid.days), grid.max_episode_steps
+    model.settles_at_marginal_cost = reward is DISPATCH
     declare_tunables(model, grid)
 
     _add_series(model, grid)

@@ -184,7 +184,7 @@ def columns_of(model: Model, devices: Sequence[str], name: str) -> list[int]:
     return [model[f"{device}/{name}"] for device in devices if f"{device}/{name}" in model.spans]
 
 
-_DISPATCH = NamedReward(_system_cost, _stored_fuel, False, only_with_stores=True)
+DISPATCH = NamedReward(_system_cost, _stored_fuel, False, only_with_stores=True)
 REWARDS = {
     "zero": NamedReward(_nothing),
     "safety_only": NamedReward(_nothing),
@@ -192,8 +192,8 @@ REWARDS = {
     "voltage_control": NamedReward(_voltage_deviation),
     "renewable_penetration": NamedReward(_renewable_energy),
     "network_cost": NamedReward(_network_cost, _priced_stored_losses),
-    "economic_dispatch": _DISPATCH,
-    "unit_commitment": _DISPATCH,
+    "economic_dispatch": DISPATCH,
+    "unit_commitment": DISPATCH,
     "battery_arbitrage": NamedReward(_sales, _stored_value),
     "ev_arbitrage": NamedReward(_sales, _stored_value),
     "battery_lmp_arbitrage": NamedReward(_nodal_sales, _nodal_stored_value, False),

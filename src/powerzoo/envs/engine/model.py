@@ -83,6 +83,7 @@ class Model(Shared):
 
     def __init__(self, step_minutes: int) -> None:
         self.step_hours = step_minutes / 60
+        self.settles_at_marginal_cost = False
         self.initial_row: list[float] = []
         self.spans: dict[str, slice] = {}
         self.tunables: dict[str, Check] = {}

@@ -25,6 +25,9 @@ class Band(NamedTuple):
     low_pu: Floats
     high_pu: Floats
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Band":
+        return self  # part of the model
+
     @property
     def narrowest_pu(self) -> tuple[float, float]:
         return float(self.low_pu.max()), float(self.high_pu.min())

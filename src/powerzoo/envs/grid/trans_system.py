@@ -183,7 +183,8 @@ class Transmission(Shared):
                 dearest=dearest,
             )
         )
-        if stores := [n.rpartition("/")[0] for n in model.spans if n.endswith("/stored_gain_mwh")]:
+        stores = [n.rpartition("/")[0] for n in model.spans if n.endswith("/stored_gain_mwh")]
+        if stores and model.settles_at_marginal_cost:
             cells = [name for name in stores if f"{name}/t_zone" not in model.spans]
             model.add_stage(
                 MarginalPrices(
