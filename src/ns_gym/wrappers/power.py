@@ -139,7 +139,8 @@ class NSPowerWrapper(DriftWrapper):
 
     def __deepcopy__(self: Self, memo: dict[Any, Any]) -> Self:
         twin = super().__deepcopy__(memo)
-        _grid_of(twin.unwrapped).reseed(twin._streams.next_key())
+        # A larger seed would be hashed, which a planner would feel.
+        _grid_of(twin.unwrapped).reseed(twin._streams.next_key() % 2**53)
         return twin
 
     def get_planning_env(self: Self) -> Self:
