@@ -184,7 +184,7 @@ def test_a_flattened_team_is_one_agent_and_another_shape_is_refused():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_team_s_tunables_are_set_by_env(kind):
-    with closing(to_sb3(vector.ClipReward(team_batch(kind, Bonus), 0, 1))) as env:
+    with closing(to_sb3(vector.ClipReward(team_batch(kind, gym.Wrapper), 0, 1))) as env:
         env.set_attr("load_scale", 1.5, [4])
         env.set_attr("bat_0/eta_charge", 0.5, [0])
         with pytest.raises(ValueError, match="load_scale must be"):
