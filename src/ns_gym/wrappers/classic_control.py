@@ -86,5 +86,5 @@ class NSClassicControlWrapper(DriftWrapper):
             space = self.env.observation_space
             if isinstance(space, Box):
                 inside = observation["state"].clip(space.low, space.high)
-                observation["state"] = inside.clip(-FLOAT32_MAX, FLOAT32_MAX)
+                observation["state"] = inside.clip(-FLOAT32_MAX, FLOAT32_MAX, out=inside)
         info["prob"] = 1.0
