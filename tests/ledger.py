@@ -44,6 +44,8 @@ def audit(scenario):
         ledger.check_step(before, reward, terminated or truncated, info)
     has_store = any("stored_gain_mwh" in status for status in env.get_resource_status().values())
     assert terminated or not (has_store and ledger.settles)
+    if ledger.reward["type"] in ("network_loss", "economic_dispatch", "unit_commitment"):
+        assert terminated == has_store
     return ledger.events
 
 

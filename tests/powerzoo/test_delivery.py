@@ -334,6 +334,16 @@ def test_a_store_of_one_s_own_ends_a_settled_episode():
     assert env.step({})[2:4] == (True, False)
 
 
+@pytest.mark.parametrize("kind", [Heater, watched(SolarEnv)])
+@pytest.mark.parametrize(
+    ("grid", "reward"), [({}, "network_loss"), (system(), "economic_dispatch")]
+)
+def test_a_python_device_that_stores_nothing_leaves_the_episode_unsettled(kind, grid, reward):
+    env = scenario(grid, reward, {"type": kind}, steps=1)
+    observation, _, terminated, truncated, _ = env.step({})
+    assert (terminated, truncated, "outlook" in observation) == (False, True, False)
+
+
 def test_a_battery_market_counts_the_load_that_it_sheds():
     steps = play(CostBasedMarketEnv(max_load_ratio=3), [[0]] * 48, seed=0)
     shed_mw = sum(step[4]["unserved_mw"] for step in steps)

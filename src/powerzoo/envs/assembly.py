@@ -44,8 +44,10 @@ def assemble(grid: GridEnv) -> Model:
     declare_tunables(model, grid)
 
     _add_series(model, grid)
-    device_fields, device_costs, stores = _add_devices(model, grid)
-    settles = reward.settles(bool(columns_of(model, names, "stored_gain_mwh")))
+    probe = hosting.probe_of(grid, ["obs", "status"] if reward.only_with_stores else ["obs"])
+    device_fields, device_costs, stores = _add_devices(model, grid, probe)
+    devices = grid.sub_resources.values()
+    settles = reward.settles(any(hosting.stores_energy(device, probe) for device in devices))
     # An episode that is settled is over; bootstrapping past it would count its value twice.
     calendar = grid._timeline.calendar(terminates=settles)
     model.reset_stages.insert(0, calendar)
@@ -89,11 +91,10 @@ def _add_series(model: Model, grid: GridEnv) -> None:
 
 
 def _add_devices(
-    model: Model, grid: GridEnv
+    model: Model, grid: GridEnv, probe: GridEnv | None
 ) -> tuple[list[Field], dict[str, list[int]], list[_Cells]]:
     """Returns their observation fields, their costs' columns by kind, and the kernels of cells."""
     stores: list[_Cells] = []
-    probe = hosting.probe_of(grid)
     fields: list[Field] = []
     costs: dict[str, list[int]] = defaultdict(list)
     fleets: dict[type[CompiledResource], dict[int, CompiledResource]] = {}

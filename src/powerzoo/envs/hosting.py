@@ -48,16 +48,25 @@ def declare(model: Model, name: str, resource: ResourceEnv, probe: GridEnv | Non
     ]
 
 
-def probe_of(grid: GridEnv) -> GridEnv | None:
-    """A twin that has been reset, to learn what Python resources observe. It observes none."""
+def probe_of(grid: GridEnv, methods: list[str]) -> GridEnv | None:
+    """A twin that has been reset, if Python resources have ``methods`` to ask. It observes none."""
     observers = (r for r in grid.sub_resources.values() if not r._is_stock())
-    if grid._is_probe or not any(overrides(r, ResourceEnv, ["obs"]) for r in observers):
+    if grid._is_probe or not any(overrides(r, ResourceEnv, methods) for r in observers):
         return None
     probe = copy.copy(grid)
     vars(probe).update(_is_probe=True, _owner=None, _simulator=None, _objective=Objective())
     probe.sub_resources = copy.deepcopy(grid.sub_resources, {id(grid): probe})
     probe.reset(seed=0)
     return probe
+
+
+def stores_energy(resource: ResourceEnv, probe: GridEnv | None) -> bool:
+    """Every Python resource has a column for its gain, so only its status tells."""
+    if isinstance(resource, CompiledResource) and "stored_gain_mwh" in resource.STATUS:
+        return True
+    if probe is None:
+        return False
+    return "stored_gain_mwh" in probe.sub_resources[str(resource.resource_id)].status()
 
 
 def checked_hosted_action(resource: ResourceEnv, action: Any) -> Any:
