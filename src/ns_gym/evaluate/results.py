@@ -48,7 +48,7 @@ def read_experiment_results(file_path: str | os.PathLike[str]) -> "pd.DataFrame"
 
     The file may have been through a spreadsheet: another separator, decimal commas, a title and
     empty rows make no difference. Any other column stays text, unless each of its cells is a
-    number or flag just as Python prints it.
+    flag, or a number with no zeros in front or behind.
     """
     import pandas as pd
 

@@ -35,14 +35,6 @@ def true_loads_mw(future: Future) -> Floats:
     return future.read("bus_load_mw", future.play(future.idle()))
 
 
-def has_ramps(future: Future) -> bool:
-    """Whether any unit needs more than a step to cross its range."""
-    grid: Any = future.scene.grid
-    units = grid.system.units.table
-    reach_mw = units["ramp_mw_per_hour"] * future.step_hours
-    return bool((reach_mw < units["p_max_mw"] - units["p_min_mw"]).any())
-
-
 def unmatched_mw(system: Transmission, loads_mw: Floats) -> Floats:
     """By step, the shortfall with every unit at its maximum, and the surplus at its minimum."""
     units, totals_mw = system.units.table, loads_mw.sum(axis=1) + system.shunt_mw
@@ -172,7 +164,9 @@ class _CommitmentProgram:
         prices = np.array([system.lost_load_price * self._future.step_hours, 0])
         gain = -prices - avoids_mismatch * self._penalty
         most_mw = np.full((n_steps, 2), np.inf)
-        if system.scored and not (self.has_switches or has_ramps(self._future)):
+        if system.scored and not (
+            self.has_switches or system.units.has_ramps(self._future.step_hours)
+        ):
             most_mw = unmatched_mw(system, self._loads_mw)  # no score can shed load
         self._mismatch_mw = program.variables((n_steps, 2), high=most_mw, gain=gain)
         self._spend("power_balance", self._mismatch_mw.ravel(), MARGIN_MW * n_steps)

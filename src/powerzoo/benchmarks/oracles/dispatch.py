@@ -10,7 +10,6 @@ import numpy as np
 from powerzoo._types import Floats
 from powerzoo.benchmarks.oracles.commitment import (
     MARGIN_MW,
-    has_ramps,
     plan_commitment,
     true_loads_mw,
     unmatched_mw,
@@ -41,7 +40,7 @@ def plan_dispatch(future: Future) -> Plan:
     units, loads_mw = system.units.table, true_loads_mw(future)
     budget_mw = future.budgets.get("thermal_overload", np.inf)
     spendable_mw = budget_mw - MARGIN_MW * future.n_steps
-    is_tied = system.commits or has_ramps(future)
+    is_tied = system.commits or system.units.has_ramps(future.step_hours)
     if is_tied or unmatched_mw(system, loads_mw).any() or not 0 < spendable_mw < np.inf:
         return plan_commitment(future)
 

@@ -40,7 +40,7 @@ class RenewableEnv(CompiledResource):
         profile_column: which of the data's series to follow; by default the first. A plant on a
             grid uses the grid's data and day, and one on its own the bundled year from 1 January.
         cf_array: capacity factors to use instead, one a step, repeated. They start at the
-            episode's first midnight, or at the data's if they span two days and outlast an episode.
+            episode's first midnight, or are dated if they span two days and outlast an episode.
         curtailment_penalty_per_mwh: what curtailed energy adds to ``operating_cost``.
     """
 
